@@ -1,0 +1,1 @@
+"""Training on episodes: an environment, its adapters for trainers, and exports of a run."""

@@ -1,0 +1,34 @@
+"""Messages as transformers' chat templates take them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypedDict
+
+from carepath.request import Message
+from imaging import Picture
+
+Block = dict[str, Any]
+
+
+class ChatMessage(TypedDict):
+    role: str
+    content: list[Block]
+
+
+def chat_of(
+    messages: Iterable[Message], image: Callable[[Picture], Block] = lambda _: {"type": "image"}
+) -> list[ChatMessage]:
+    """Fresh lists and dicts, of text and pictures alone.
+
+    `image` makes a picture's block. By default it is bare, for a data set that lists pictures in
+    a column of their own.
+    """
+    chat: list[ChatMessage] = []
+    for message in messages:
+        content: list[Block] = []
+        for part in message.parts:
+            if isinstance(part, str):
+                content.append({"type": "text", "text": part})
+            else:
+                content += map(image, part.as_pictures())
+        chat.append({"role": message.role, "content": content})
+    return chat
