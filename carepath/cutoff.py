@@ -2,6 +2,9 @@
 
 A view is built from copies of the visible fields alone. It holds no later evidence, no result of
 a pending test, no gold, and no reference that leads back to the episode.
+
+What a task orders is in no view up to that task. From later ones the loop takes out whatever its
+answer did not order.
 """
 
 import asyncio
@@ -13,6 +16,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from carepath._util.copying import copying, drawing
 from carepath.answers import Form
 from carepath.cohort.episode import Episode, Evidence, Fill, Kind, Role, Task
+from carepath.cohort.orders import orders_of
 from carepath.cohort.paths import source_of
 from carepath.cohort.placeholders import fills_of
 from carepath.cohort.times import Time, moment, not_after, write_time
@@ -147,7 +151,7 @@ class View:
 
 
 def views_of(episode: Episode, renderer: Renderer) -> list[View]:
-    """The view of each task, in order."""
+    """The view of each task, in order, where everything is ordered."""
     scans: dict[tuple[Source, Source | None], FileScan] = {}
 
     def scan_of(evidence: Evidence) -> Scan:
@@ -157,12 +161,14 @@ def views_of(episode: Episode, renderer: Renderer) -> list[View]:
     questions = questions_of(episode.tasks)
     conversation: dict[tuple[str, bool], Entry] = {}
     views = []
+    waiting = orders_of(episode).tasks
     for index, task in enumerate(episode.tasks):
         shown = {} if task.standalone else conversation
         for evidence, pending in _known(episode, task):
-            if (evidence.id, pending) not in shown:
+            if (evidence.id, pending) not in shown and evidence.id not in waiting:
                 shown[evidence.id, pending] = _entry(evidence, index, pending, scan_of)
         views.append(View(episode.id, questions[index], tuple(shown.values())))
+        waiting = {name: left for name, tasks in waiting.items() if (left := tasks - {task.id})}
     return views
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from carepath._util.settings import Settings
 from carepath._util.wording import suggest
+from carepath.answers import Value
 from carepath.arms.layout import messages_of
 from carepath.arms.turn import Ask, Handle, Handles, Turn
 from carepath.cohort.cohort import Cohort, Facts
@@ -120,6 +121,10 @@ class Arm(Settings):
         """The question as it is asked, and as its replies are read, before any arm acts on it."""
         return question
 
+    def order_by(self, turn: Turn, answer: Value | None) -> Value | None:
+        """The answer that places this task's orders, in the task's own labels."""
+        return answer
+
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
         return turn
 
@@ -181,6 +186,11 @@ class CombinedArm:
                 if reason := arm.model_copy().skip_reason(own):
                     return reason
         return None
+
+    def order_by(self, turn: Turn, answer: Value | None, episode: Episode) -> Value | None:
+        for arm in self.arms.values():
+            answer = arm.order_by(self._for(arm, turn, episode), answer)
+        return answer
 
     async def transform(self, turn: Turn, ask: Ask, episode: Episode) -> Turn:
         for arm in self.arms.values():

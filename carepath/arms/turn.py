@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, TypeVar
 
@@ -18,7 +18,7 @@ from carepath.errors import InputError
 from carepath.request import Message, Reply, Tool
 from imaging import Presentation, Source
 
-Handle = Literal["gold", "needs", "mask", "report", "donor"]
+Handle = Literal["gold", "needs", "mask", "report", "donor", "orders"]
 _Result = TypeVar("_Result")
 
 
@@ -36,6 +36,10 @@ class Handles:
     def tasks(self) -> tuple[Task, ...]:
         """This patient's tasks, with their gold."""
         return self._open("gold").tasks
+
+    def ordering_tasks(self) -> set[str]:
+        """The ids of those of `tasks` whose answers order evidence."""
+        return {entry.ordered_by.task for entry in self._open("gold").timeline if entry.ordered_by}
 
     def needs(self) -> dict[str, tuple[str, ...]]:
         """The evidence that each task rests on, by task id."""
@@ -95,6 +99,11 @@ class Turn:
 
     def with_entries(self, entries: Iterable[Entry]) -> Self:
         return replace(self, entries=tuple(entries))
+
+    def without(self, entry_ids: Collection[str]) -> Self:
+        if not entry_ids:
+            return self
+        return self.with_entries(entry for entry in self.entries if entry.id not in entry_ids)
 
     def rng(self, *purpose: object) -> random.Random:
         """Randomness that depends on the run's seed, the episode and `purpose` alone."""

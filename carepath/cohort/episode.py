@@ -107,12 +107,21 @@ class _Record(BaseModel):
         }
 
 
+class Order(_Record):
+    """The `option` of an earlier `task`, or of one `field` of it, that orders an entry."""
+
+    task: Name
+    field: Name | None = None
+    option: Name
+
+
 class Evidence(_Record):
     """One entry of the timeline, visible from `available_at` (default `at`).
 
     `path` as a map is short for `path` and `sequences`, the names of its scans. `mask_label` picks
     structures or labels of the mask. `report` and `mask` serve controls only. `when` replaces how
-    the time is written to the model.
+    the time is written to the model. With `ordered_by` the entry exists only if the model orders
+    it. `cost` is its price, which is charged wherever it exists.
     """
 
     id: Name
@@ -129,6 +138,8 @@ class Evidence(_Record):
     report: Text | None = None
     corrects: Name | None = None
     when: Text | None = None
+    ordered_by: Order | None = None
+    cost: float | None = Field(default=None, ge=0, le=1e12)
 
     @model_validator(mode="before")
     @classmethod

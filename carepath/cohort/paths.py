@@ -116,15 +116,23 @@ def source_of(entry: Evidence, timeline: Sequence[Evidence] = (), *, mask: bool 
     return source if first is entry else replace(source, baseline=source_of(first))
 
 
+def _always_beside(other: Evidence, entry: Evidence, timeline: Sequence[Evidence]) -> bool:
+    if other.ordered_by not in (None, entry.ordered_by):
+        return False
+    return not (other.corrects and any(each.ordered_by for each in timeline))
+
+
 def _earlier_scan(entry: Evidence, timeline: Sequence[Evidence]) -> Evidence | None:
     """The first scan of an earlier day, of the same label if there is one.
 
-    It arrived no later than the entry, so every cutoff that shows the entry allows it too.
+    It arrived no later than the entry, so every cutoff that shows the entry allows it too. Nor does
+    it hang on an order that the entry lacks, so a scan is drawn alike whatever else was ordered.
     """
     earlier = (
         other
         for other in timeline
         if other.path and other.kind == entry.kind
+        if _always_beside(other, entry, timeline)
         if moment(other.at)[0] < moment(entry.at)[0]
         # By the instant and by the wall clock, since a cutoff may or may not have a zone.
         if not_after(other.arrives, entry.arrives)

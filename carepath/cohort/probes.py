@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from carepath._util.hashing import seed_from
 from carepath.cohort.episode import Episode, Evidence, Task
+from carepath.cohort.orders import orders_of
 from carepath.cohort.scan_tasks import scans_shown
 
 GOLD = "gold"
@@ -65,8 +66,12 @@ def probe_task(task_id: str, answer: str) -> Task:
 
 
 def probed_scan(episode: Episode) -> Evidence | None:
-    """The first scan that a task shows, or the first of them that has a mask."""
+    """The first scan that a task shows, or the first of them that has a mask.
+
+    Never one that has to be ordered, since a probe is asked whatever the model ordered.
+    """
     shown = set().union(*(scans_shown(episode, task) for task in episode.tasks))
+    shown.difference_update(orders_of(episode).requires)
     scans = [entry for entry in episode.timeline if entry.id in shown]
     return min(scans, key=lambda entry: not entry.mask, default=None)
 

@@ -19,6 +19,7 @@ from carepath.cohort.episode import (
     Evidence,
     Fill,
     Fits,
+    Order,
     Task,
 )
 from carepath.cohort.gold import label_of
@@ -36,6 +37,7 @@ _HELD_BY: Mapping[str | int, type[BaseModel]] = {
     "rubric": Criterion,
     "fills": Fill,
     "fits": Fits,
+    "ordered_by": Order,
 }
 _PLAIN = {
     "string_type": "should be text. Put it in quotes",
@@ -44,6 +46,7 @@ _PLAIN = {
     "dict_type": "should be a map of keys and values",
     "tuple_type": "should be a list",
     "too_short": "is empty. Add at least one",
+    "float_parsing": "should be a number, with no unit or separator",
     "missing": "is missing. Add it",
 }
 
@@ -120,6 +123,8 @@ def _explain(error: ValidationError, data: Any) -> Iterator[Fault]:
             if fault["input"] is None:
                 hint = "If it is the rest of a text that holds a comma, put that text in quotes."
             yield at, f"unknown key. {hint}"
+        elif at[-1:] == ("ordered_by",):
+            yield at, "should name a task and its option, like {task: next-test, option: A}."
         elif gold is not None:
             yield at[: gold + 1], "should be a label, a list of labels or a text, in quotes."
         elif kind in ("value_error", "literal_error") or kind not in _PLAIN:
@@ -165,6 +170,7 @@ def _faults_between_keys(parts: Parts) -> Iterator[Fault]:
     if not mixed:
         yield from _order(parts)
     yield from _entries(parts)
+    yield from _orders(parts, timed=not mixed)
     for index, task in parts.tasks.items():
         yield from _answers(task, ("tasks", index))
     yield from _references(parts)
@@ -195,11 +201,14 @@ def _mixed_times(parts: Parts) -> Iterator[Fault]:
             yield at, "this time has no zone while others do. Give one to all or to none."
 
 
+def _in_order(first: Time, second: Time) -> bool:
+    """A day and a time of that day are in order, though days end last."""
+    return (isinstance(second, datetime) and second.date() == first) or not_after(first, second)
+
+
 def _order(parts: Parts) -> Iterator[Fault]:
     for index, entry in parts.timeline.items():
-        # Taken on a day and back at a time of that day is in order, though days end last.
-        same_day = isinstance(entry.arrives, datetime) and entry.arrives.date() == entry.at
-        if not same_day and not not_after(entry.at, entry.arrives):
+        if not _in_order(entry.at, entry.arrives):
             yield ("timeline", index, "available_at"), "lies before `at`. Correct one of them."
     arrivals = {entry.id: entry.arrives for entry in parts.timeline.values()}
     before: Task | None = None
@@ -232,6 +241,53 @@ def _entries(parts: Parts) -> Iterator[Fault]:
             )
         if not entry.path and (entry.mask or entry.series):
             yield ("timeline", index), "`mask` and `series` need a `path`. Add it."
+
+
+def _orders(parts: Parts, *, timed: bool) -> Iterator[Fault]:
+    tasks = {task.id: task for task in parts.tasks.values()}
+    for index, entry in parts.timeline.items():
+        at, order = ("timeline", index, "ordered_by"), entry.ordered_by
+        if order is None or order.task in parts.unread:
+            continue
+        if (task := tasks.get(order.task)) is None:
+            yield (*at, "task"), f"{order.task!r} is no task. {suggest(order.task, tasks)}"
+            continue
+        if timed and not _in_order(task.cutoff, entry.arrives):
+            yield (
+                (*at, "task"),
+                f"{task.id!r} is a later task: it is asked at {write_time(task.cutoff)}, and this "
+                f"entry arrives at {write_time(entry.arrives)}. Name an earlier task, or move the "
+                "entry.",
+            )
+        yield from _option(order, task, at)
+    ordered_by = {e.id: e.ordered_by.task for e in parts.timeline.values() if e.ordered_by}
+    asked: set[str] = set()
+    for index, task in parts.tasks.items() if ordered_by else ():
+        for name in task.needs:
+            if (by := ordered_by.get(name)) in tasks and by not in asked:
+                yield (
+                    ("tasks", index, "needs"),
+                    f"{name!r} is ordered by {by!r}, which is no earlier task. Drop the need, or "
+                    "let an earlier task order it.",
+                )
+        asked.add(task.id)
+
+
+def _option(order: Order, task: Task, at: Location) -> Iterator[Fault]:
+    part: Answerable | None = task.fields.get(order.field) if order.field else task
+    if part is None:
+        hint = suggest(order.field or "", task.fields) if task.fields else "Remove `field`."
+        yield (*at, "field"), f"task {task.id!r} has no field {order.field!r}. {hint}"
+    elif task.fields and part is task:
+        yield at, f"task {task.id!r} has fields. Add `field`, one of {', '.join(task.fields)}."
+    elif not part.options:
+        yield at, f"task {task.id!r} has no options to order by. Give it some, or name another."
+    elif label_of(order.option, part.options) is None:
+        choices = ", ".join(part.options)
+        yield (
+            (*at, "option"),
+            f"{order.option!r} is no option of {task.id!r}. Use one of {choices}.",
+        )
 
 
 def _answers(task: Task, at: Location) -> Iterator[Fault]:

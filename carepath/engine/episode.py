@@ -9,13 +9,15 @@ It knows no model and no store. A run and `carepath show` differ only in what `s
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
 from carepath._util.hashing import seed_from
-from carepath.answers import Form, split_reasoning
+from carepath.answers import Form, Value, split_reasoning
 from carepath.arms.base import check_aux
 from carepath.arms.turn import Exchange, Turn, all_of
 from carepath.cohort.episode import Episode
+from carepath.cohort.orders import RECORD_KEY, Orders, orders_of
 from carepath.cutoff import Entry, Question
 from carepath.engine.hindsight import HindsightCheck
 from carepath.engine.plan import RunPlan
@@ -25,6 +27,7 @@ from carepath.request import Message, Reply, Request, Tool
 from carepath.scoring.votes import VOTE
 
 Send = Callable[[Request], Awaitable[Reply]]
+_REMEMBERED_CHECKS = 16  # of one patient: each set of unordered entries has its own
 
 
 class Answered(NamedTuple):
@@ -40,22 +43,31 @@ class EpisodeLoop:
     plan: RunPlan
     episode: Episode
     turns: Sequence[Turn]
-    check: HindsightCheck
+    """As they are where everything is ordered."""
+    orders: Orders
+    checks: Callable[[frozenset[str]], HindsightCheck]
     arm: PlannedArm
     trial: int
     history: tuple[Exchange, ...] = ()
     unanswered: tuple[Question, ...] = ()
+    unordered: frozenset[str] = frozenset()
+    """The entries that the answers so far have ruled out."""
 
     @classmethod
     def start(cls, plan: RunPlan, episode: Episode, trials: int = 1) -> list[Self]:
         """A loop for each trial and arm. They share the patient's scans, which are drawn once."""
         turns = plan.turns(episode)
-        check = HindsightCheck(episode, turns, plan.cohort, plan.renderer)
+        check = partial(HindsightCheck, episode, turns, plan.cohort, plan.renderer)
+        orders, checks = orders_of(episode), lru_cache(_REMEMBERED_CHECKS)(check)
         return [
-            cls(plan, episode, turns, check, arm, trial)
+            cls(plan, episode, turns, orders, checks, arm, trial)
             for trial in range(trials)
             for arm in plan.arms
         ]
+
+    @property
+    def check(self) -> HindsightCheck:
+        return self.checks(self.unordered)
 
     def copy(self) -> Self:
         """A loop that goes on from here by itself."""
@@ -69,11 +81,14 @@ class EpisodeLoop:
         index = len(self.history) + len(self.unanswered)
         if index == len(self.turns):
             return None
-        return replace(self.arm.own_turn(self.turns[index]), history=self.history, record={})
+        turn = self.arm.own_turn(self.turns[index].without(self.unordered))
+        return replace(turn, history=self.history, record={})
 
     def waits_for(self, question: Question) -> str | None:
-        """The id of a task without a reply that this one's request would have to quote."""
+        """The id of a task without a reply that this one would quote, or see the orders of."""
         quoted = {fill.task for fill in question.fills.values()}
+        for entry in self.turns[question.index].entries if self.unanswered else ():
+            quoted.update(self.orders.tasks.get(entry.id, ()))
         for earlier in self.unanswered:
             if earlier.id in quoted or not (earlier.standalone or question.standalone):
                 return earlier.id
@@ -90,6 +105,9 @@ class EpisodeLoop:
         if not any(reply is given for given in ask.replies):
             # The arm wrote it, and later requests will quote it as the model's own.
             await self.check(self.arm, turn, [Message("assistant", (reply.text,))], (), ask.replies)
+        if turn.question.id in self.orders.by_task:
+            answer = reply.read(turn.question.form, self.plan.config.extraction)[1]
+            turn.record[RECORD_KEY] = self._placed(turn, answer)
         last = ask.requests[-1].messages if ask.requests else ()
         evidence = dict.fromkeys(name for message in last for name in message.evidence)
         return Answered(reply, list(evidence), ask.requests)
@@ -112,12 +130,20 @@ class EpisodeLoop:
 
     def take(self, reply: Reply | None) -> None:
         """Go on to the next task. None stands for a task that got no reply."""
-        question = self.arm.own_turn(self.turns[len(self.history) + len(self.unanswered)]).question
+        turn = self.arm.own_turn(self.turns[len(self.history) + len(self.unanswered)])
+        question, answer = turn.question, None
         if reply is None:
             self.unanswered += (question,)
         else:
             answer = reply.read(question.form, self.plan.config.extraction)[1]
             self.history += (Exchange(question, split_reasoning(reply.text)[1], answer),)
+        if offered := self.orders.by_task.get(question.id):
+            placed = self._placed(turn.without(self.unordered), answer)
+            self.unordered |= self.orders.without({name for name, _ in offered}.difference(placed))
+
+    def _placed(self, turn: Turn, answer: Value | None) -> list[str]:
+        task = self.episode.tasks[turn.question.index]
+        return self.orders.placed(task, self.arm.order_by(turn, answer, self.episode))
 
 
 @dataclass

@@ -14,6 +14,7 @@ from carepath.arms.turn import Exchange, Turn
 from carepath.cohort.cohort import Cohort, load_cohort
 from carepath.cohort.episode import Episode, Task
 from carepath.cohort.gold import gold_of
+from carepath.cohort.orders import orders_of
 from carepath.cohort.source import CohortSource, Findings
 from carepath.cutoff import Entry, Question
 from carepath.engine.sizes import sizes_of
@@ -129,7 +130,10 @@ class Examples:
         episode = self.cohort[place[0]]
         *earlier, turn = turns(episode)[: place[1] + 1]
         golds = [gold_of(task) for task in episode.tasks]
-        turn = self._arm.own_turn(turn)
+        orders = orders_of(episode)
+        turn = self._arm.own_turn(
+            turn.without(orders.unordered(orders.placed_by(episode, gold_of)))
+        )
         shown = replace(
             turn,
             question=replace(turn.question, standalone=True),

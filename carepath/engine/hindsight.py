@@ -9,7 +9,7 @@ import ast
 import asyncio
 import inspect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, reduce
 from operator import and_
 from pathlib import Path
@@ -39,6 +39,7 @@ _Text = tuple[str, Tasks, str | None, str]
 _NAMES = {
     None: "the text of entry",
     "report": "the report of entry",
+    "heading": "the heading of entry",
     "gold": "the question of task",
 }
 
@@ -49,17 +50,26 @@ _LONG = 40  # bytes: a sentence this long gives an entry away without the rest o
 
 
 class HindsightCheck:
-    """For one patient, in all arms. Raises InputError before the request is sent."""
+    """For one patient, in all arms. Raises InputError before the request is sent.
+
+    No task may see an entry that is `unordered`, nor even its heading.
+    """
 
     def __init__(
-        self, episode: Episode, turns: Sequence[Turn], cohort: Cohort, renderer: Renderer
+        self,
+        episode: Episode,
+        turns: Sequence[Turn],
+        cohort: Cohort,
+        renderer: Renderer,
+        unordered: Collection[str] = (),
     ) -> None:
-        self._episode, self._cohort = episode, cohort
+        self._episode, self._cohort, self._unordered = episode, cohort, unordered
         self._indexes: dict[tuple[bool, bool], _Index] = {}
         self._unlisted: dict[Tasks, set[str]] = {}
         self._listed = {entry.id: 0 for entry in episode.timeline}
         self._results = self._listed.copy()
         self._scans: dict[str, FileScan] = {}
+        self._headings: list[_Text] = []
         self._wording = [(question_text(t.question), _ALL << t.question.index) for t in turns]
         chat = [turn for turn in turns if not turn.question.standalone]
         in_chat = sum(1 << turn.question.index for turn in chat)
@@ -67,6 +77,9 @@ class HindsightCheck:
         for turn in (*chat[-1:], *(turn for turn in turns if turn.question.standalone)):
             among = 1 << turn.question.index if turn.question.standalone else in_chat
             for entry in turn.entries:
+                if entry.id in unordered:
+                    self._headings.append((heading_of(entry), 0, "heading", entry.id))
+                    continue
                 self._listed[entry.id] |= (tasks := among >> entry.since << entry.since)
                 self._wording.append((heading_of(entry), tasks))
                 if not entry.pending:
@@ -177,11 +190,14 @@ class HindsightCheck:
     def _texts(self) -> list[_Text]:
         timeline, results = self._episode.timeline, self._results
         texts: list[_Text] = [(e.text, results[e.id], None, e.id) for e in timeline if e.text]
-        texts += [(e.report, 0, "report", e.id) for e in timeline if e.report]
+        for entry in timeline:
+            if entry.report:
+                handle = None if entry.id in self._unordered else "report"
+                texts.append((entry.report, 0, handle, entry.id))
         for index, task in enumerate(self._episode.tasks):
             for text in filter(None, (task.question, task.prompt)):
                 texts.append((PLACEHOLDER.sub("\n", text), _ALL << index, "gold", task.id))
-        return texts
+        return texts + self._headings
 
     def _opened(self, arm: CombinedArm, sentences: set[str]) -> bool:
         """Whether the arm's handles open the same words: a gold answer, another patient's note."""

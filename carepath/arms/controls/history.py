@@ -36,7 +36,8 @@ class GoldHistory(Arm):
     """Right answers in place of the model's.
 
     A reply that gave the gold stays as it was, so this arm makes the same requests as one without
-    it until the model's first error. An open answer has no gold, and stays too.
+    it until the model's first error. An open answer has no gold, and stays too. Orders follow
+    the history that is shown, so the gold places them.
     """
 
     uses = frozenset({"gold"})
@@ -46,6 +47,10 @@ class GoldHistory(Arm):
         quoted = _quoted([turn.question for turn in turns])
         return None if any(question.form.kind != "open" for question in quoted) else _NO_HISTORY
 
+    def order_by(self, turn: Turn, answer: Value | None) -> Value | None:
+        task = turn.handles.tasks()[turn.question.index]
+        return _put_right(Exchange(turn.question, "", answer), task).answer
+
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
         tasks = turn.handles.tasks()
         history = (_put_right(past, tasks[past.question.index]) for past in turn.history)
@@ -53,7 +58,10 @@ class GoldHistory(Arm):
 
 
 class WrongHistory(Arm):
-    """One earlier diagnosis is replaced by a wrong one. Its own task keeps the model's answer."""
+    """One earlier diagnosis is replaced by a wrong one. Its own task keeps the model's answer.
+
+    It is never one that orders evidence, since the record would then contradict the history.
+    """
 
     uses = frozenset({"gold"})
     stage = Stage.RECORD  # after gold_history, which would undo it
@@ -87,7 +95,8 @@ class WrongHistory(Arm):
     def _plant(self, turn: Turn) -> tuple[int, str, Value] | None:
         """The task's index, its field if any, and the wrong answer. Work-up is the last resort."""
         tasks, rng = turn.handles.tasks(), turn.rng("wrong_history")
-        order = [q.index for q in _quoted(questions_of(tasks)) if q.role == "diagnosis"]
+        quoted, ordering = _quoted(questions_of(tasks)), turn.handles.ordering_tasks()
+        order = [q.index for q in quoted if q.role == "diagnosis" and q.id not in ordering]
         rng.shuffle(order)
         for index in sorted(order, key=lambda index: tasks[index].phase == "workup"):
             task = tasks[index]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from carepath.answers import Value
 from carepath.arms.base import Arm, Stage
 from carepath.arms.controls.base import NO_SCAN, reordered, scans_of
 from carepath.arms.turn import Ask, Turn
@@ -18,6 +19,18 @@ class NoImages(Arm):
         return turn.with_entries(
             replace(entry, scan=None) if entry.scan else entry for entry in turn.entries
         )
+
+
+class AllOrdered(Arm):
+    """The record of a model that ordered everything, at that price. Its answers stay its own."""
+
+    uses = frozenset({"orders"})
+    stage = Stage.RECORD
+
+    def order_by(self, turn: Turn, answer: Value | None) -> Value | None:
+        form = turn.question.form.own or turn.question.form
+        fields: Value = {name: list(part.options) for name, part in form.fields.items()}
+        return fields or list(form.options)
 
 
 class ReportOnly(Arm):

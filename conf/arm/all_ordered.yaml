@@ -1,0 +1,1 @@
+_target_: carepath.arms.controls.record.AllOrdered
