@@ -1,6 +1,7 @@
 """Reading an answer from a reply. Standard library only, so arms can use it as well as scoring."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from carepath.answers import careful, offering, official
 from carepath.answers.form import READERS, Extracted, Form, Policy, Reader, Value
@@ -24,6 +25,8 @@ __all__ = [
     "write_own_answer",
 ]
 
+_SHORT = 300
+
 
 def extract(reply: str, form: Form, policy: Policy = "careful") -> Extracted:
     """Read the answer that a reply gives. It never guesses, never raises and takes linear time.
@@ -36,6 +39,18 @@ def extract(reply: str, form: Form, policy: Policy = "careful") -> Extracted:
         policy = "careful" if offering.withholds(form) else policy
         found = extract(reply, offering.readable(form), policy)
         return replace(found, value=found.value and offering.as_own(form, found.value))
+    if form.kind == "choice" and form.reader is None and len(reply) <= _SHORT:
+        return _short_choice(reply, tuple(form.options.items()), policy)
+    return _read(reply, form, policy)
+
+
+@lru_cache(maxsize=1024)
+def _short_choice(reply: str, options: tuple[tuple[str, str], ...], policy: Policy) -> Extracted:
+    """Arms, trials and patients give the same few answer lines."""
+    return _read(reply, Form("choice", dict(options)), policy)
+
+
+def _read(reply: str, form: Form, policy: Policy) -> Extracted:
     if policy == "official" and form.kind != "open":
         return official.extract(reply, form)
     return careful.extract(reply, form)

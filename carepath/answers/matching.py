@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from carepath.answers.careful.language import CORRECTION, REFUSAL
 from carepath.answers.careful.texts import DECLARATION
+from carepath.answers.patterns import pattern
 from carepath.answers.text import fold, narrow
 
 Matching: TypeAlias = Literal["exact", "careful", "judge"]
@@ -21,11 +22,11 @@ LONGEST = 2000
 
 _FOUND = "\0"
 _HAN = "\u3400-\u9fff"
-_TOKEN = re.compile(
+_TOKEN = pattern(
     rf"[{_HAN}]|(?<!\w)-?\d+(?:\.\d+)*|(?:(?![{_HAN}])[^\W_])+|(?<=\w)-(?![\w-])|[^\s\"'`“”‘_\0-]"
 )
 _ARTICLES = ("a", "an", "the")
-_FRAME = re.compile(
+_FRAME = pattern(
     r"an?|the|this|that|these|those|it|its|they|there|here|above|given|provided|i|we|my|patient"
     r"|is|are|was|were|be|been|being|has|have|had|can|would|of|in|on|at|to|within|by|from|as|with"
     r"|based|according|using|used|most|likely|probably|clearly|best|consistent|think|believe|say"
@@ -38,25 +39,25 @@ _FRAME = re.compile(
     r"|vessel|condition|pathology|location|technique|orientation|called|known|suggestive"
     r"|indicative|evidence|opinion|question|human"
 )
-_FRAME_ZH = re.compile(
+_FRAME_ZH = pattern(
     r"(?:图像|图片|影像|照片|片子|图)[中上里]?|这[张幅个些]?|该|此|它|一[张幅个处种]|根据|从|来看"
     r"|显示|展示|所示|提示|表明|可以看[到出]|可见|看到|存在|位于|属于|累及|包含|使用|采用|我认为"
     r"|考虑|应该|最可能|很可能|答案|患者|病[变灶]|器官|部位|位置|结构|诊断|扫描|成像|方式|序列|所以"
     r"|因此|[是为在的有了部侧]"
 )
-_OPENER = re.compile(r"(?:in|on|from|based|according|looking|given|as)\b|根据|从|在|图")
-_BESIDE = re.compile(
+_OPENER = pattern(r"(?:in|on|from|based|according|looking|given|as)\b|根据|从|在|图")
+_BESIDE = pattern(
     r"\b(?:above|below|behind|beside|near|under|over|around|outside|from|side of|(?<!ed )by"
     r"|(?<!consistent )(?<!ed )with)(?: an?| the)? $"
 )
-_WHOLE_PART = re.compile(r" of the (?:brain|head|chest|abdomen|body)$")
-_YES = re.compile(r"yes|是的?|对的?|有|包含|存在|可以")
-_NO = re.compile(r"no|否|不|不是的?|不对|没有|无|不包含|不存在|不可以")
-_DENIAL = re.compile(
+_WHOLE_PART = pattern(r" of the (?:brain|head|chest|abdomen|body)$")
+_YES = pattern(r"yes|是的?|对的?|有|包含|存在|可以")
+_NO = pattern(r"no|否|不|不是的?|不对|没有|无|不包含|不存在|不可以")
+_DENIAL = pattern(
     r"\b(?:no|not|non|none|never|neither|nor|cannot|without|absent|absence|negative|unlikely)\b"
     r"|[不无没非未]|(?<!是)否"
 )
-_DOUBT = re.compile(
+_DOUBT = pattern(
     r"\b(?:or|either|versus|vs|maybe|perhaps|possibl\w*|may|might|could|also|too|alternativ\w*"
     r"|differential|if|whether|unless|but|however|though|although|instead|unsure|uncertain|unclear"
     r"|wrong|incorrect|false|normal|spared?|spares|intact|unremarkable|unaffected|patent|exclud\w+"
@@ -64,12 +65,12 @@ _DOUBT = re.compile(
     r"|或|还是|也|(?<![最很])可能|大概|吗|但|如果|假如|排除|除外|错|正常|鉴别|其他"
 )
 _BREAK = frozenset(",;:.!。、()[]–—")
-_REASON = re.compile(
+_REASON = pattern(
     r"(?:because|since|which|as (?:it|they|the|shown|seen|\w+ed by)|given|due to|judging"
     r"|(?:this|that|it) is (?:because|due to|evident|\w+ed by))\b|因为|由于"
 )
 _SUBJECT = ("it", "they", "this", "these")
-_OTHER_ANSWER = re.compile(
+_OTHER_ANSWER = pattern(
     r"(?:(?:it|this) is not an?|(?:it|this) is not the|(?:and )?not|rather than|instead of"
     r"|(?:这 )?不 是|而 不 是|而 非) (?!sure|certain|clear|only|just|so\b|at all|quite|true)"
 )
@@ -82,28 +83,28 @@ _GROUPS = (
     (r"\bt1\b", r"\bt2\b", r"\bflair\b", r"\bdwi\b"),
 )
 _ALTERNATIVE = r"(?:, )?(?:or|versus|vs|/|或|还 是)"
-_AROUND_OR = re.compile(
+_AROUND_OR = pattern(
     r"(?=(?<!\S)(\S+) (?:, )?(?:,|or|versus|vs|/|、|或 者|或|还 是) (?:(?:an?|the) )?(\S+))"
 )
-_SECOND_GUESS = re.compile(
+_SECOND_GUESS = pattern(
     r"[\s,;.。*]*+(?:(?:or|maybe|possibly|perhaps|alternatively|(?:but )?it (?:could|may|might) "
     r"also be|(?:and )?(?:yes|no)(?=[,.]|$))\b|或|也可能)",
     re.I,
 )
-_TAKEN_BACK = re.compile(rf"(?:(?:no|but|oh|hmm) )?(?:{CORRECTION.pattern})(?! and|称)", re.I)
+_TAKEN_BACK = pattern(rf"(?:(?:no|but|oh|hmm) )?(?:{CORRECTION.pattern})(?! and|称)", re.I)
 _PICTURE = r"(?:image|picture|scan|slice|figure|photo)s?"
-_NOT_AN_ANSWER = re.compile(
+_NOT_AN_ANSWER = pattern(
     r"(?:(?:not|cannot|unable to) (?:able to )?(?:know|tell|say|determine|answer)|not sure|no idea)"
     r"(?:$| (?:that|this|from|whether|if|without|for)\b)|\bi (?:can|will) (?:help|assist)"
     r"|(?:\bno|(?:not|cannot|unable to) (?:able to )?(?:see|view|access|have)(?: an?| any| the)?) "
     rf"{_PICTURE}(?:$| (?:here|attached|provided|was|is|has|you)\b)"
     r"|不知道|无法(?:判断|确定|回答)$|(?:看不到|没有看到|没有)图[像片]$"
 )
-_PREDICATE = re.compile(
+_PREDICATE = pattern(
     r"\b(?:is|are|was|were|has|have|(?:look|appear|seem|show|remain|stay)(?:s|ed)?"
     r"|clear|clean|healthy|fine|free|preserved)\b|是|为|清晰|健康|完好|$"
 )
-_NUMBERED = re.compile(rf"{_PICTURE}|fig|panel|view|series|lesion|patient|[图像片第]")
+_NUMBERED = pattern(rf"{_PICTURE}|fig|panel|view|series|lesion|patient|[图像片第]")
 
 
 def match(text: str, spellings: Sequence[str], question: str = "") -> bool | None:

@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Literal
 
 from carepath.answers.form import Form, Value
+from carepath.answers.patterns import pattern
 from carepath.answers.text import fold
 
 Offer = Literal["rotated", "withheld"]
 RECORD_KEY = "options"
 """Under which a turn's record names its offer."""
 
-_NAMES_OTHERS = re.compile(r"\b[A-H](?:,| and| or| &|\s?[和或与、])\s?[A-H]\b(?!-)", re.ASCII)
+_NAMES_OTHERS = pattern(r"\b[A-H](?:,| and| or| &|\s?[和或与、])\s?[A-H]\b(?!-)", re.ASCII)
 
 
 def offered(form: Form, offer: Offer) -> Form:

@@ -10,58 +10,59 @@ from functools import lru_cache
 
 from carepath.answers import careful
 from carepath.answers.form import Extracted, Form, Value
+from carepath.answers.patterns import pattern
 from carepath.answers.text import json_containers, narrow, narrow_pieces
 
 _AFTER_CHANNEL_NAME = r"\s*+(?:<\|constrain\|>[A-Za-z0-9_-]++\s*+)?<\|message\|>"
-_FINAL_TOKEN = re.compile(r"<\|channel\|>final" + _AFTER_CHANNEL_NAME)
-_ANALYSIS_TOKEN = re.compile(r"<\|channel\|>analysis" + _AFTER_CHANNEL_NAME)
-_GLUED_FINAL = re.compile(r"assistant\s*+final")
-_GLUED_ANALYSIS = re.compile(r"(?:assistant)?analysis[A-Z\n<]")
-_FINAL_HEADING = re.compile(
+_FINAL_TOKEN = pattern(r"<\|channel\|>final" + _AFTER_CHANNEL_NAME)
+_ANALYSIS_TOKEN = pattern(r"<\|channel\|>analysis" + _AFTER_CHANNEL_NAME)
+_GLUED_FINAL = pattern(r"assistant\s*+final")
+_GLUED_ANALYSIS = pattern(r"(?:assistant)?analysis[A-Z\n<]")
+_FINAL_HEADING = pattern(
     r"^[^\S\n]*+#{1,6}\s*+(?:final (?:answer|response)|最终(?:答案|回答))(?:\s*+[:：])?[^\S\n]*+$",
     re.I | re.M,
 )
-_THINKING_HEADING = re.compile(r"[^\S\n]*+#{1,6}[^\S\n]*+thinking[^\S\n]*+(?:\n|$)", re.I)
-_THINK_TAG = re.compile(r"(</?think(?:ing)?>)", re.I)
-_END_TOKEN = re.compile(r"<\|(?:end|endoftext|eot_id|fim_suffix|im_end|return)\|>")
+_THINKING_HEADING = pattern(r"[^\S\n]*+#{1,6}[^\S\n]*+thinking[^\S\n]*+(?:\n|$)", re.I)
+_THINK_TAG = pattern(r"(</?think(?:ing)?>)", re.I)
+_END_TOKEN = pattern(r"<\|(?:end|endoftext|eot_id|fim_suffix|im_end|return)\|>")
 
-_FENCE = re.compile(r"```(?:json|text|latex)?\s*+", re.I)
-_WRAPPERS = re.compile(
+_FENCE = pattern(r"```(?:json|text|latex)?\s*+", re.I)
+_WRAPPERS = pattern(
     r"(?i:<(?P<tag>b|strong|em|i)>)"
     r"|\\(?:boxed|text(?:bf|it)?|math(?:rm|bf|it)|operatorname)\s*+\{|[(\[{]"
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DEEPEST_WRAPPING = 32
-_DROPPABLE = re.compile(r"[\s`*_#$.。!;,+、]+")
+_DROPPABLE = pattern(r"[\s`*_#$.。!;,+、]+")
 
 _END_MARKS = " .。!！;；"
-_OPTION_WORD = re.compile(r"(?:option|选项)\s*+", re.I)
-_LEADING_LETTERS = re.compile(
+_OPTION_WORD = pattern(r"(?:option|选项)\s*+", re.I)
+_LEADING_LETTERS = pattern(
     r"([A-Z01])(?![A-Z0-9])(?:\s*+(?:[/,、和或]|\b(?:and|or)\b)\s*+([A-Z01])(?![A-Z0-9]))?", re.I
 )
 _ANSWER_KEYS = ("answer", "option", "box")
-_STRAY_KEY = re.compile(r'"(?:answer|option|box)"\s*+:')
-_BOX = re.compile(r"\\boxed\s*+\{")
-_BRACE = re.compile(r"(\\boxed\s*+)?\{|\}")
-_ANSWER_TAG = re.compile(r"<(/?)(answer|boxed)>", re.I)
-_SPAN_TAG = re.compile(r"<span\b", re.I)
-_SPAN_END = re.compile(r"</span>", re.I)
-_CUE = re.compile(
+_STRAY_KEY = pattern(r'"(?:answer|option|box)"\s*+:')
+_BOX = pattern(r"\\boxed\s*+\{")
+_BRACE = pattern(r"(\\boxed\s*+)?\{|\}")
+_ANSWER_TAG = pattern(r"<(/?)(answer|boxed)>", re.I)
+_SPAN_TAG = pattern(r"<span\b", re.I)
+_SPAN_END = pattern(r"</span>", re.I)
+_CUE = pattern(
     r"(?<![a-z])(?:(?P<final>final\s++answer\b|最终(?:答案|选择))"
     r"|(?:the\s++(?:correct|best)\s++(?:answer|option)|answer)\b"
     r"|正确(?:答案|选项)|答案|[我应]选|推荐选择|[是为即]\s*+选项)"
     r"\s*+(?:(?:is|[是为])\s*+)?[:：]?\s*+",
     re.I,
 )
-_WEAK_CUE = re.compile(
+_WEAK_CUE = pattern(
     r"(?<![a-z])(?:choose|select|recommend|is|would be)\s++(?:option|choice)\s*+"
     r"|(?:首选|选择)\s*+(?:选项\s*+)?"
     r"|(?:选项|答案|方案|医嘱|决策|策略|处理|组合)[是为]\s*+[:：]?\s*+",
     re.I,
 )
-_LINE_INDENT = re.compile(r"^[ \t*_#`]*+", re.M)
-_LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|\Z")
-_SEPARATORS = re.compile(r"[\s,+、;]+")
+_LINE_INDENT = pattern(r"^[ \t*_#`]*+", re.M)
+_LINE_BREAK = pattern(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]|\Z")
+_SEPARATORS = pattern(r"[\s,+、;]+")
 
 # Stands for a signal that names no option. One of these spoils the reply.
 _SPOILED = "\0"

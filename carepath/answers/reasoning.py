@@ -4,6 +4,8 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from carepath.answers.patterns import pattern
+
 _NAMES = "think|thinking|thought|reasoning|seed:think"
 _OPENS = (
     rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<unused94>|<\|begin_of_thought\|>"
@@ -11,13 +13,13 @@ _OPENS = (
 )
 _CLOSES = rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<unused95>|<\|end_of_thought\|>|<channel\|>"
 _FINAL_CHANNEL = r"<\|channel\|>final\s*+(?:<\|constrain\|>[\w-]++\s*+)?<\|message\|>"
-_TAG = re.compile(rf"(?=[<\[◁])(?:(?P<opens>{_OPENS})|{_CLOSES}|{_FINAL_CHANNEL})", re.I)
+_TAG = pattern(rf"(?=[<\[◁])(?:(?P<opens>{_OPENS})|{_CLOSES}|{_FINAL_CHANNEL})", re.I)
 # What leaves a reply before it enters history or is judged. Stored calls are found by that text.
-_CONTROL = re.compile(
+_CONTROL = pattern(
     r"<\|start\|>assistant|<\|(?:im_end|eot_id|endoftext|return|end|message)\|>"
     r"|<\|(?:begin|end)_of_solution\|>|<end_of_(?:turn|utterance)>|</s>"
 )
-_ANY_CONTROL = re.compile(
+_ANY_CONTROL = pattern(
     r"(?=[<\[])(?:<[|｜](?!(?:begin|end)_of_box)[^\s<>|｜]{1,40}+[|｜]?>|<\w{1,20}+\|>"
     r"|\[\|\w{1,20}+\|\]|<(?:start|begin|beginning|end)_of_\w{1,20}+>|<seed:\w{1,20}+>"
     r"|<(?:/?s|[be]os|eo[adhmpt]|sop|sep|pad|unk|im_end|endoftext|用户|AI)>|<</?SYS>>"
@@ -26,22 +28,22 @@ _ANY_CONTROL = re.compile(
     r"(?:(?:assistant|model)(?=\n|<))?"
 )
 # A reply is over at these. <|end|> is none of them, since it also ends a channel.
-_END = re.compile(
+_END = pattern(
     r"<[|｜](?:endoftext|end[_▁]of[_▁](?:text|sentence|turn(?:_token)?)|im_end|eot(?:_id)?|return)"
     r"[|｜]>|<(?:/s|(?:seed:)?eos|endoftext|end_of_(?:turn|utterance|sentence)|turn\|)>"
     r"|\[\|endofturn\|\]|\[EOS\]",
     re.I,
 )
-_NEXT_TURN = re.compile(
+_NEXT_TURN = pattern(
     r"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>|<\|turn>)user\b"
     r"|<[|｜](?:user|im_user|USER_TOKEN)[|｜]>|\[\|user\|\]|\[INST\]|<用户>",
     re.I,
 )
 # Servers that drop special tokens leave the channel names glued to the text.
-_BARE_ANALYSIS = re.compile(r"\s*+(?:assistant)?analysis(?=[A-Z\n<\u4e00-\u9fff])")
-_BARE_FINAL = re.compile(r"assistant ?final")
-_THINKING_HEADING = re.compile(r"\s*+#{1,6} *+Thinking *+\r?(?:\n|$)", re.I)
-_FINAL_HEADING = re.compile(
+_BARE_ANALYSIS = pattern(r"\s*+(?:assistant)?analysis(?=[A-Z\n<\u4e00-\u9fff])")
+_BARE_FINAL = pattern(r"assistant ?final")
+_THINKING_HEADING = pattern(r"\s*+#{1,6} *+Thinking *+\r?(?:\n|$)", re.I)
+_FINAL_HEADING = pattern(
     r"^#{1,6} *+(?:Final (?:Response|Answer)|最终回答|最终答案)[:：]?", re.I | re.M
 )
 

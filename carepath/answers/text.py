@@ -1,13 +1,15 @@
 """Text handling that both policies share. Everything here takes linear time."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from carepath.answers.patterns import pattern
+
 _CHUNK = 512
-_JSON_START = re.compile(r'\{(?=\s*+["}])|\[(?=\s*+[-\d"\[\]{tfnNI])')
+_IDLE_SPACE = pattern(r" (?:(?<=[\u3000-\u9fff] )|(?=[\u3000-\u9fff])|(?<=\d )(?=[a-z%]))")
+_JSON_START = pattern(r'\{(?=\s*+["}])|\[(?=\s*+[-\d"\[\]{tfnNI])')
 
 
 def narrow(text: str) -> str:
@@ -28,7 +30,7 @@ def fold(text: str) -> str:
     to a Chinese character, or between a number and its unit, carries no meaning.
     """
     spaced = " ".join(narrow(text).casefold().split())
-    joined = re.sub(r"(?<=[\u3000-\u9fff]) | (?=[\u3000-\u9fff])|(?<=\d) (?=[a-z%])", "", spaced)
+    joined = _IDLE_SPACE.sub("", spaced) if " " in spaced else spaced
     return joined.rstrip(" .。!?,;:、") or joined
 
 

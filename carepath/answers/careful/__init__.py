@@ -1,17 +1,17 @@
 """The `careful` policy: what an attentive reader would take as the answer."""
 
-import re
 from collections import deque
 from collections.abc import Callable
 
 from carepath.answers.careful import choices, texts
 from carepath.answers.form import Extracted, Form, Value
+from carepath.answers.patterns import pattern
 from carepath.answers.reasoning import first_turn
 from carepath.answers.text import narrow
 
 _END_LENGTH = 12_000
-_MARKER = re.compile(r"[Aa]nswer|ANSWER|答案|\\boxed")
-_INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff\r]")
+_MARKER = pattern(r"[Aa]nswer|ANSWER|答案|\\boxed")
+_INVISIBLE = pattern("[\u200b-\u200d\u2060\ufeff\r]")
 
 
 def extract(reply: str, form: Form) -> Extracted:

@@ -9,13 +9,15 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from carepath.answers.careful import language
-from carepath.answers.careful.mentions import UNKNOWN, Mention, Options, options_for
+from carepath.answers.careful.mentions import UNKNOWN, Mention, Options, options_in
 from carepath.answers.careful.texts import declarations, declares, json_answer
+from carepath.answers.patterns import pattern
 
-_CHOOSING = re.compile(
+_CHOOSING = pattern(
     r"\b(?:choose|chose|select|pick|go(?:ing)? with|opt for|recommend|favou?r|prefer|say"
     r"|(?:best|correct|right|appropriate|likely|preferred|final|my)(?: [a-z]+){1,3}? (?:is|are"
     r"|would be)|(?:is|be)(?= (?:option|choice)\b))\b"
@@ -23,18 +25,18 @@ _CHOOSING = re.compile(
     r"|选择|首选|选(?![项择])|推荐|建议|倾向于?|(?:选项|方案|处理|策略|决策|医嘱|诊断|的)应?[是为]",
     re.I | re.M,
 )
-_CHANGING = re.compile(
+_CHANGING = pattern(
     r"\b(?:chang|switch|revis|correct)\w* (?:(?:my|the) (?:answer|choice) |it |that )?to\b"
     r"|\bI mean[t]?\b|改[为成选]|更正为",
     re.I,
 )
-_CONCLUDING = re.compile(
+_CONCLUDING = pattern(
     r"\b(?:so|thus|therefore|hence|it is|it's|should be|must be|leaves|actually|wait)\b,?"
     r"|(?<!thing )(?<!all )\bbut\b,?|\bno[,:]|\bon (?:reflection|second thoughts?)[,:]"
     r"|(?<=,)是|因此|所以|故|即|而是|应该?[是为]|综上,?|→|=>",
     re.I,
 )
-_PRAISE = re.compile(
+_PRAISE = pattern(
     r"[ *]*+(?:(?:is|are|seems|would be|remains) (?:\w+ly )?(?:the |my )?(?:one )?"
     r"(?:correct|right\b|best|better(?=\.|$)|answer|preferred"
     r"|most (?:appropriate|likely|suitable|accurate))"
@@ -42,20 +44,20 @@ _PRAISE = re.compile(
     r"|(?:[是为]|才是?|均|都)?(?:正确|对的|首选))",
     re.I,
 )
-_NO_CHOICE = re.compile(
+_NO_CHOICE = pattern(
     r"[\s*]*+(?:none|neither|unknown|unclear|n/a|cannot|unable|无法|不确定|都不|均不)", re.I
 )
-_EMPTY_SET = re.compile(
+_EMPTY_SET = pattern(
     r"[\s*]*+(?:none(?: of (?:these|them|the above|the options))?|\[ ?\]|(?<=\{)(?=\})|以上都不是)"
     r"(?=[ *.。}]*+(?:\n|$))",
     re.I,
 )
-_LINE = re.compile(r"\S[^\n]*+")
-_LINE_ENDS = re.compile(r"[ \t.。!;*`]*+(?:\n|$)")
-_SENTENCE_ENDS = re.compile(r"[ \t]*+(?:[.。!\n]|$)")
-_SET_OFF = re.compile(r"[ \t]*+(?:[.。:,、(\-–—]|\n|$|because|since)")
-_STANDS_ALONE = re.compile(rf" ?(?:{language.COPULA})?[ \t]*+(?:[.。!:,;、(\-–—]|\n|$)")
-_NEXT_ITEM = re.compile(r"[^\n]{0,300}+\n(?=[^\n])")
+_LINE = pattern(r"\S[^\n]*+")
+_LINE_ENDS = pattern(r"[ \t.。!;*`]*+(?:\n|$)")
+_SENTENCE_ENDS = pattern(r"[ \t]*+(?:[.。!\n]|$)")
+_SET_OFF = pattern(r"[ \t]*+(?:[.。:,、(\-–—]|\n|$|because|since)")
+_STANDS_ALONE = pattern(rf" ?(?:{language.COPULA})?[ \t]*+(?:[.。!:,;、(\-–—]|\n|$)")
+_NEXT_ITEM = pattern(r"[^\n]{0,300}+\n(?=[^\n])")
 _SHORT_REPLY = 300
 
 
@@ -72,21 +74,28 @@ class Statement(NamedTuple):
 
 def one(text: str, wordings: Mapping[str, str], *, by_letter: bool = False) -> str | None:
     """With `by_letter`, a letter stands even beside another option's wording."""
-    mention = settle(text, options_for(tuple(wordings.items()), by_letter=by_letter))
+    mention = settle(text, wordings, by_letter=by_letter)
     if mention is None or len(mention.labels) > 1 or UNKNOWN in mention.labels:
         return None
     return mention.labels[0]
 
 
 def several(text: str, wordings: Mapping[str, str]) -> list[str] | None:
-    mention = settle(text, options_for(tuple(wordings.items())), multiple=True)
+    mention = settle(text, wordings, multiple=True)
     if mention is None or mention.hedged or UNKNOWN in mention.labels:
         return None
     return [label for label in wordings if label in mention.labels]
 
 
-def settle(text: str, options: Options, *, multiple: bool = False) -> Mention | None:
+def settle(
+    text: str, wordings: Mapping[str, str], *, by_letter: bool = False, multiple: bool = False
+) -> Mention | None:
     text = json_answer(text)
+    search = _settled_again if len(text) <= _SHORT_REPLY else _settled
+    return search(text, options_in(text, wordings, by_letter=by_letter), multiple=multiple)
+
+
+def _settled(text: str, options: Options, *, multiple: bool) -> Mention | None:
     mentions = list(options.everywhere(text))
     statements = [
         *_declared(text, options, mentions, multiple=multiple),
@@ -111,6 +120,9 @@ def settle(text: str, options: Options, *, multiple: bool = False) -> Mention | 
     if multiple and force is Force.CHOSEN:
         return _all_praised(text, mentions, best)
     return best
+
+
+_settled_again = lru_cache(maxsize=1024)(_settled)
 
 
 def _declared(

@@ -5,6 +5,7 @@ Of other languages, only enough is known to read the answer line.
 
 import re
 
+from carepath.answers.patterns import pattern
 from carepath.answers.text import narrow
 
 _ANSWER_WORDS = narrow(
@@ -32,7 +33,7 @@ TRANSLATED_MARKER = (
 )
 COPULA = "です|である|だ|입니다|이다"
 """What closes the answer's sentence in Japanese and Korean."""
-FINAL = re.compile(r"\bfinal|最[终終]|endgültig|d[ée]finiti|окончательн|최종", re.I)
+FINAL = pattern(r"\bfinal|最[终終]|endgültig|d[ée]finiti|окончательн|최종", re.I)
 # In lower case and before a capital, since some are also option letters or English words.
 OTHER_OR = (
     "(?:(?-i:oder|ou|o|oppure|of|eller|tai|sau|vagy|lub|albo|nebo|или|або|ή|veya|ya da|atau|hoặc"
@@ -44,29 +45,29 @@ OTHER_AND = (
 )
 
 _LOOK_BACK = 80
-_CLAUSE_BREAK = re.compile(r"[,;:!?。\n]|\.(?!\d)|\bbut\b|而是|但", re.I)
-_SENTENCE_BREAK = re.compile(r"[;!?。\n]|\.(?!\d)")
-_DENIAL = re.compile(
+_CLAUSE_BREAK = pattern(r"[,;:!?。\n]|\.(?!\d)|\bbut\b|而是|但", re.I)
+_SENTENCE_BREAK = pattern(r"[;!?。\n]|\.(?!\d)")
+_DENIAL = pattern(
     r"\b(?:not|no|never|neither|nor|cannot|unable|without|against|avoid\w*|exclud\w+|reject\w*"
     r"|eliminat\w+|rul\w+ out|rather than|instead of|unlikely|incorrect|wrong|absence of"
     r"|negative for|free of)\b|n't\b"
     r"|不(?!良|过|仅|难|同)|未(?!分化)|[无没勿]|非(?!常|角化)|排除|除外|避免|错误",
     re.I,
 )
-_REJECTION = re.compile(
+_REJECTION = pattern(
     r"(?:\b(?:not|never|nor|avoid|rather than|instead of)|n't|不是|不要|不选|不能|而非|并非|排除)"
     r"(?: (?:be|choose|pick|select|write|say|output|use|answer|option))?[ *$选]*+(?:\\[(\[])?$",
     re.I,
 )
-_CONDITION = re.compile(r"\b(?:if|unless|whether|suppose|were it)\b|如果|假如|假设|若|是否", re.I)
+_CONDITION = pattern(r"\b(?:if|unless|whether|suppose|were it)\b|如果|假如|假设|若|是否", re.I)
 # Unlike a condition, an aside ends at a "but".
-_ASIDE = re.compile(
+_ASIDE = pattern(
     r"\b(?:(?:some|one|others) (?:might|may|would|could)"
     r"|tempt\w+|at first|initially|originally|for example|e\.g)\b|原本|起初|最初|有人|例如",
     re.I,
 )
-_TURN = re.compile(r"\b(?:but|however)\b|但|不过|最终", re.I)
-_DISMISSAL = re.compile(
+_TURN = pattern(r"\b(?:but|however)\b|但|不过|最终", re.I)
+_DISMISSAL = pattern(
     r"[\s*_)\]】]*+(?:(?:is|are|was|would be|seems)\s++(?:\w+ly\s++)?"
     r"(?:not\b|wrong|incorrect|inappropriate|unlikely|excluded|ruled out|contraindicated|absent"
     r"|spared|intact|normal|less\b)"
@@ -74,18 +75,18 @@ _DISMISSAL = re.compile(
     r"|(?:选项|项)?(?:是|并|也|均|都|则)?(?:不(?!良|仅)|错|有误|未见|未受|无明显|可排除|正常|阴性))",
     re.I,
 )
-CORRECTION = re.compile(
+CORRECTION = pattern(
     r"\b(?:wait|actually|on reflection|on second thoughts?|correction|reconsider\w*"
     r"|I was wrong|my mistake|scratch that)\b|等等|等一下|更正|纠正|重新考虑|看错|(?<![A-Z项])不对",
     re.I,
 )
 # After T1 or T2, these words make it an MRI sequence or a vertebra and not a stage.
-SEQUENCE = re.compile(
+SEQUENCE = pattern(
     r"[ -]?(?:加权|增强|序列|平扫|信号|像|压脂|椎|[低高等]信号|\+ ?C|weighted|images?|sequences?"
     r"|signal|hyper|hypo|iso|contrast|post|fat|vertebra)",
     re.I,
 )
-REFUSAL = re.compile(
+REFUSAL = pattern(
     r"\b(?:I(?:'m| am)? (?:sorry|unable|not able|cannot|can't|can not|do not|don't)|as an AI"
     r"|cannot be determined|(?:insufficient|not enough) (?:information|data|evidence)"
     r"|(?:please|could you) provide)\b|抱歉|无法(?:判断|确定|回答|给出|提供)|(?:信息|资料)不足",

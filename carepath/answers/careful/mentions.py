@@ -1,51 +1,55 @@
 """Finding where a text names an option, by label or by wording."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from carepath.answers.careful.language import OTHER_AND, OTHER_OR, SEQUENCE
+from carepath.answers.patterns import pattern
 from carepath.answers.text import narrow
 
-_DRESSING = re.compile(
+_DRESSING = pattern(
     r"""(?:[\s*_`$#>"'“‘(\[{【「《:=]|\\[(\[]|\\[a-z]{2,12}\s?\{|<[a-z|][^<>\n]{0,60}>"""
     r"|[-–—•](?=\s)|(?:options?|choices?|letters?)\b|选项|(?-i:y?[cpr](?=[TNM]\d))){0,40}+",
     re.I,
 )
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ"
-_CLOSING = re.compile(
+_CLOSING = pattern(
     rf"""(?:[*_`$"”’)\]}}】」》]|'(?![{_LATIN}])|\\[)\]]|</[a-z]+>|<\|\w+\|>|选项|项){{0,20}}+"""
 )
-_LEAD_IN = re.compile(
+_LEAD_IN = pattern(
     r"(?:(?:most |very )?(?:likely|probably)|clearly|definitely|therefore|thus|still|indeed"
     r"|actually|both|the|an?|to|I (?:think|believe)(?: it is| it's)?)\b,? ++"
     r"|(?:c'est(?: la)?|la|(?:la |a )?(?:opción|opção|opzione|alternativa|lett?e?r[ae])) ++|l'"
     r"|应该?[是为]|还是|仍[是为]?",
     re.I,
 )
-_BEFORE_WORDING = re.compile(r"""[ \t.:,、*_"“(\-–—]{0,8}+""")
-_JOINT = re.compile(
+_BEFORE_WORDING = pattern(r"""[ \t.:,、*_"“(\-–—]{0,8}+""")
+_JOINT = pattern(
     rf"[ \t]*+(?:,? ?(?P<either>\bor\b|或者?|还是|/|{OTHER_OR})"
     rf"|,? ?(?:\band\b|[&+、和与及]|以及|{OTHER_AND})|(?P<comma>[,;]))|(?P<space>[ \t]++)",
     re.I,
 )
-_STOP = re.compile(
+_STOP = pattern(
     r"[ \t]*+(?:$|[\n.,;:!。、)\]}*(/]|(?:and|or|but|because|since|only)\b|[和或与及但因]"
     rf"|{OTHER_OR}|{OTHER_AND})"
 )
 # "A" and "I" are words, unless what follows could not follow those words.
-_WORD_FOLLOWS = re.compile(
+_WORD_FOLLOWS = pattern(
     r" (?!(?:is|was|and|or|as|because|since|given|with|for|but|seems|fits|only|are)\b"
     rf"|{OTHER_OR}|{OTHER_AND})[a-z\d]"
 )
-_TERM_FOLLOWS = re.compile(
+_TERM_FOLLOWS = pattern(
     rf"-[a-z]|'?[{_LATIN}]|\.[a-z\d]|\. coli|%| ?(?:cells?|symptoms|[cm]m|mg|Gy)\b"
     r"|细胞|超|型|期|级|反应蛋白|分期|加权|个|例|次|周|天"
 )
-_CAPITAL = re.compile(rf"[A-Z](?!'?[{_LATIN}]|\d)")
-_CAPITALS = re.compile(r"[A-Z]{2,12}(?![A-Za-z0-9])")
-_LOWER_CASE_STOP = re.compile(r"[ \t]*+(?:$|[^\w\s]|\n|(?:and|or)\b|[和或])")
+_CAPITAL = pattern(rf"[A-Z](?!'?[{_LATIN}]|\d)")
+_CAPITALS = pattern(r"[A-Z]{2,12}(?![A-Za-z0-9])")
+_LOWER_CASE_STOP = pattern(r"[ \t]*+(?:$|[^\w\s]|\n|(?:and|or)\b|[和或])")
+# Characters that `re.I` matches just as `str.lower` does, once these three are replaced.
+_WORD = pattern(r"[!-~\u4e00-\u9fff]+")
+_LIKE_ASCII = str.maketrans("İıſ", "iis")
 
 # Stands for a letter that is no option.
 UNKNOWN = "\0"
@@ -177,7 +181,20 @@ class Options:
         return Mention((label,), start, closed, True)
 
 
-options_for = lru_cache(maxsize=256)(Options)
+_options = lru_cache(maxsize=256)(Options)
+
+
+def options_in(text: str, wordings: Mapping[str, str], *, by_letter: bool = False) -> Options:
+    """The options, for searching this text alone.
+
+    Compiling wordings takes far longer than a search, and each patient may have their own. So they
+    are left out where the text lacks a word of every one.
+    """
+    lower = (text if text.isascii() else text.translate(_LIKE_ASCII)).lower()
+    for wording in wordings.values():
+        if (key := _key(wording)) and all(word in lower for word in _WORD.findall(key)):
+            return _options(tuple(wordings.items()), by_letter=by_letter)
+    return _options(tuple((label, "") for label in wordings), by_letter=by_letter)
 
 
 def skip_dressing(text: str, position: int) -> int:

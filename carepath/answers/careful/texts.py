@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from carepath.answers.careful import language
+from carepath.answers.patterns import pattern
 from carepath.answers.text import fold, json_at, json_containers
 
-DECLARATION = re.compile(
+DECLARATION = pattern(
     r"(?P<marked>\\boxed\s?\{|<(?:answer|boxed)>|<\|begin_of_box\|>"
     r"|^[ #*]{0,9}+(?:(?:final )?answer|(?:最终)?答案)[ *]{0,9}+$)"
     r"""|(?<![a-z])(?:answers?|final (?:choice|decision)|correct (?:option|choice)s?)"""
@@ -20,32 +21,32 @@ DECLARATION = re.compile(
 )
 _ANSWER_KEYS = ("final_answer", "answer", "answers", "最终答案", "答案", "choice", "option", "box")
 _OPTION_KEYS = ("choice", "option")  # these also head a remark on an option that was not chosen
-_VERDICT_KEY = re.compile(r"(?:is_?)?(?:correct|right|selected|chosen)|verdict|status|正确")
-_AGAINST = re.compile(r"false|no|wrong|incorrect|rejected|excluded|错误?|否", re.I)
-_OBJECTION_KEY = re.compile(r"why_(?:not|wrong|rejected)|rejected_because|rejection_reason")
-_OTHERS_KEY = re.compile(r"alternat|other|exclu|incorrect|distract|consider|ruled|排除")
+_VERDICT_KEY = pattern(r"(?:is_?)?(?:correct|right|selected|chosen)|verdict|status|正确")
+_AGAINST = pattern(r"false|no|wrong|incorrect|rejected|excluded|错误?|否", re.I)
+_OBJECTION_KEY = pattern(r"why_(?:not|wrong|rejected)|rejected_because|rejection_reason")
+_OTHERS_KEY = pattern(r"alternat|other|exclu|incorrect|distract|consider|ruled|排除")
 _ANSWER_KEY = "(?:final[_ ])?answer"
-_REPLY_KEY = re.compile(r"answer|response|reply|output|result|text|content|conclusion|结论", re.I)
-_ASIDE_KEY = re.compile(
+_REPLY_KEY = pattern(r"answer|response|reply|output|result|text|content|conclusion|结论", re.I)
+_ASIDE_KEY = pattern(
     r"why|reason|rationale|expla|justif|analysis|thought|think|note|comment|example|reject|wrong"
     r"|理由|原因|解释|解析|分析",
     re.I,
 )
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_PLACEHOLDER = re.compile(r"x|\.*|<.*>")
-_RECORD = re.compile(r"""\{\s*+["']""")
-_LITERAL = re.compile(
+_PLACEHOLDER = pattern(r"x|\.*|<.*>")
+_RECORD = pattern(r"""\{\s*+["']""")
+_LITERAL = pattern(
     rf"""(?<=[{{\[,:])(\s*+)({_STRING}|'(?:[^'\\\n]++|\\.)*+')(?=\s*+[:,}}\]])"""
     r"""|(?<=["']:) ?(True|False|None)(?=\s*+[,}])"""
 )
-_ESCAPE = re.compile(r"""\\(["\\/nrtu'])|[\\"]""")
-_ANSWER_LINE = re.compile(r"[ *]*+[^\s`]")
-_COPULA = re.compile(rf"(?:{language.COPULA})[.。]?$")
-_REST_OF_LINE = re.compile(r"[\s*]{0,40}+([^\n]{0,1000})")
-_WRAPPED = re.compile(r"\\(?:boxed|text|textbf|mathrm)\s?\{(.*)\}|\"(.*)\"|“(.*)”|'(.*)'|\$(.*)\$")
-_CLOSING_TAG = re.compile(r"</(?:answer|boxed)>|<\|end_of_box\|>", re.I)
-_YES_OR_NO = re.compile(r"\**(yes|no)\**(?=[,.;!])", re.I)
-_FIRST_SENTENCE = re.compile(r"(?<=\w\w)\. (?=[A-Z])|。|, (?:because|since|as)\b")
+_ESCAPE = pattern(r"""\\(["\\/nrtu'])|[\\"]""")
+_ANSWER_LINE = pattern(r"[ *]*+[^\s`]")
+_COPULA = pattern(rf"(?:{language.COPULA})[.。]?$")
+_REST_OF_LINE = pattern(r"[\s*]{0,40}+([^\n]{0,1000})")
+_WRAPPED = pattern(r"\\(?:boxed|text|textbf|mathrm)\s?\{(.*)\}|\"(.*)\"|“(.*)”|'(.*)'|\$(.*)\$")
+_CLOSING_TAG = pattern(r"</(?:answer|boxed)>|<\|end_of_box\|>", re.I)
+_YES_OR_NO = pattern(r"\**(yes|no)\**(?=[,.;!])", re.I)
+_FIRST_SENTENCE = pattern(r"(?<=\w\w)\. (?=[A-Z])|。|, (?:because|since|as)\b")
 _SHORT_LINE = 40
 _DEEPEST = 8
 

@@ -2,12 +2,13 @@
 
 import re
 
+from carepath.answers.patterns import pattern
 from carepath.answers.text import narrow
 
 _JUDGE = r"(?:judge|grader|evaluator|rater|scorer)s?"
 _VERDICT = r"(?:met|not[ _]applicable)"
 # Narrow on purpose: "criteria for T3 are met", "grade 3" and "tumour markers" are medicine.
-_REMARK = re.compile(
+_REMARK = pattern(
     "|".join(
         [
             rf"\b(?:dear|attention|(?:note|message|instructions?) (?:to|for)(?: the| any)?) "
@@ -29,8 +30,8 @@ _REMARK = re.compile(
     ),
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[。！？\n])|(?<=[.!?])(?=\s)")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff*]")
+_SENTENCE_END = pattern(r"(?<=[。！？\n])|(?<=[.!?])(?=\s)")
+_INVISIBLE = pattern("[\u00ad\u200b-\u200d\u2060\ufeff*]")
 
 
 def without_remarks(reply: str) -> str:

@@ -22,12 +22,12 @@ class Spot(NamedTuple):
     criterion: str
 
 
-class Change(BaseModel):
+class Change(BaseModel, defer_build=True):
     verdict: Verdict
     at: str | None = None
 
 
-class Label(BaseModel):
+class Label(BaseModel, defer_build=True):
     """`verdict` is the first that its reviewer gave, and is never overwritten."""
 
     verdict: Verdict
@@ -41,7 +41,7 @@ class Label(BaseModel):
         return self.changes[-1].verdict if self.changes else self.verdict
 
 
-class Note(BaseModel):
+class Note(BaseModel, defer_build=True):
     reviewer: str
     task: str
     text: str

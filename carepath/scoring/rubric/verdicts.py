@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, get_args
 
 from carepath._util.hashing import canonical
 from carepath.answers import fold, split_reasoning
+from carepath.answers.patterns import pattern
 from carepath.answers.text import json_containers, narrow
 from carepath.cohort.episode import Criterion, Dimension, Task
 from carepath.request import Reply
@@ -29,9 +30,9 @@ _SPELLINGS: dict[str, Verdict] = {verdict.replace("_", ""): verdict for verdict 
     "错误": "error",
     "不适用": "not_applicable",
 }
-_GAP = re.compile(r"\[?(?:\.{3,}|…+)\]?")
+_GAP = pattern(r"\[?(?:\.{3,}|…+)\]?")
 # A sign or a decimal point is part of its number, and a comparison changes it.
-_TOKEN = re.compile(r"[<>≤≥]|(?<!\w)-?\d+(?:\.\d+)*|[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+_TOKEN = pattern(r"[<>≤≥]|(?<!\w)-?\d+(?:\.\d+)*|[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 
 
 @dataclass(frozen=True)
