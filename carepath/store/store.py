@@ -74,9 +74,11 @@ class Store:
             for part in media:
                 self._keep(part)
             with self._db:
-                for table, values in rows:
-                    marks = ",".join("?" * len(values))
-                    self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", values)
+                # Many rows to a statement, since each statement waits its turn for the GIL.
+                for table, page in _pages(rows):
+                    marks = ",".join([f"({','.join('?' * len(page[0]))})"] * len(page))
+                    query = f"INSERT OR REPLACE INTO {table} VALUES {marks}"
+                    self._db.execute(query, [value for values in page for value in values])
 
     @property
     def private(self) -> bool:
@@ -195,12 +197,12 @@ class Store:
                 self._db.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
 
     def _keep(self, part: MediaFile) -> None:
-        target = self.images / part.path.name
         try:
-            os.link(part.path, target)
+            os.link(part.path, f"{self.images}{os.sep}{part.path.name}")
         except FileExistsError:
             pass
         except OSError:  # the cache is on another disk, or gone
+            target = self.images / part.path.name
             if target.exists():
                 return
             try:
@@ -228,6 +230,16 @@ class Store:
                 f"{self.folder / FILE} is damaged or is no CarePath run ({error}). "
                 "Restore it from a copy, or choose another folder."
             ) from error
+
+
+def _pages(rows: Iterable[Row]) -> Iterator[tuple[str, list[tuple[Any, ...]]]]:
+    """Each table's rows in their order, a few at a time."""
+    pages: dict[str, list[tuple[Any, ...]]] = {}
+    for table, values in rows:
+        pages.setdefault(table, []).append(values)
+        if len(pages[table]) == _PAGE:
+            yield table, pages.pop(table)
+    yield from pages.items()
 
 
 def no_run_in(folder: Path) -> InputError:
