@@ -80,9 +80,10 @@ class _Listing:
         self._root = root
         self._image_root = image_root
         self._findings = findings
-        self._other_files: list[Path] = []
-        self._scans: set[Path] = set()
-        self._real_folder = lru_cache(64)(lambda folder: Path(os.path.realpath(folder)))
+        # As text, since there is one for every picture and a `Path` is several times the size.
+        self._other_files: list[str] = []
+        self._scans: set[str] = set()
+        self._real_folder = lru_cache(64)(os.path.realpath)
         self._walk()
 
     def _walk(self) -> None:
@@ -101,28 +102,30 @@ class _Listing:
     def _list(self, folder: Path) -> list[Path]:
         """Sorts a folder's files, and returns its folders."""
         try:
-            paths = sorted(path for path in folder.iterdir() if not _LITTER.fullmatch(path.name))
+            with os.scandir(folder) as found:
+                entries = [entry for entry in found if not _LITTER.fullmatch(entry.name)]
             runs = [run for run in (folder, folder.parent) if (run / _STORE).is_file()]
         except OSError as error:
             self.lose(folder, f"cannot be read ({error.strerror})")
             return []
         inner = []
-        for path in paths:
+        for entry in sorted(entries, key=lambda entry: os.path.normcase(entry.name)):
+            path = folder / entry.name
             if any(_RUN_FILE.fullmatch(path.relative_to(run).as_posix()) for run in runs):
                 continue
             try:
-                inner += [path] if self._sort(path) else []
+                inner += [path] if self._sort(path, entry) else []
             except OSError as error:
                 self.lose(path, f"cannot be read ({error.strerror})")
         return inner
 
-    def _sort(self, path: Path) -> bool:
+    def _sort(self, path: Path, entry: os.DirEntry[str]) -> bool:
         """True for a folder to enter."""
-        is_folder = path.is_dir()
+        is_folder = path.is_dir() if entry.is_symlink() else entry.is_dir()
         is_episodes = not is_folder and path.name.lower().endswith(_SUFFIXES)
         if path.name.startswith(".") or (path.name.startswith("~$") and not is_folder):
             self._pass_over(path, "is hidden")
-        elif path.is_symlink() and (problem := self._link_problem(path)):
+        elif entry.is_symlink() and (problem := self._link_problem(path)):
             if is_episodes:
                 self._findings.faults.append(f"{path}: this link {problem}. Copy the file in.")
             elif self._image_root and path.exists() and lies_within(path, [self._image_root]):
@@ -133,8 +136,10 @@ class _Listing:
             return True
         elif path.name == _STORE:
             self._pass_over(path, "is a run, with the files that it wrote")
+        elif is_episodes:
+            self.episode_files.append(path)
         elif not _ABOUT.fullmatch(path.name):
-            (self.episode_files if is_episodes else self._other_files).append(path)
+            self._other_files.append(str(path))
         return False
 
     def _link_problem(self, link: Path) -> str | None:
@@ -156,31 +161,33 @@ class _Listing:
         for entry in _values(draft.data, "timeline"):
             for name in _texts([*_values(entry, "path"), *_values(entry, "mask")]):
                 with suppress(OSError, ValueError):  # no possible path, which the loader reports
-                    self._scans.add(self._real(start / name.strip().replace("\\", "/")))
+                    self._scans.add(self._real(str(start / name.strip().replace("\\", "/"))))
 
     def name_the_rest(self) -> None:
         """Left unnamed are the episodes' scans, and the sidecars that share their names."""
         stems = {_stem(scan) for scan in self._scans} if self.other_data else ()
         for file in self.other_data:
-            if _stem(self._real(file)) not in stems and not self._is_scan(file):
+            if _stem(self._real_file(str(file))) not in stems and not self._is_scan(str(file)):
                 self._name(file, "holds no episode at its top level")
-        for file in self._other_files:
-            if not self._is_scan(file):
-                self._name(file, _NOT_USED)
+        for name in self._other_files:
+            if not self._is_scan(name):
+                self._name(Path(name), _NOT_USED)
 
     def _name(self, file: Path, reason: str) -> None:
         (self.lose if _may_hold_patients(file) else self._pass_over)(file, reason)
 
-    def _is_scan(self, file: Path) -> bool:
-        real = self._real(file)
-        return real in self._scans or not self._scans.isdisjoint(real.parents)
+    def _is_scan(self, file: str) -> bool:
+        real = self._real_file(file)
+        return real in self._scans or not self._scans.isdisjoint(map(str, Path(real).parents))
 
-    def _real(self, path: Path) -> Path:
-        """Only folders are resolved: a linked file keeps its name. A DICOMDIR is its folder."""
-        if path.is_dir():
-            return self._real_folder(path)
-        folder = self._real_folder(path.parent)
-        return folder if path.name.upper() == "DICOMDIR" else folder / path.name
+    def _real(self, path: str) -> str:
+        return self._real_folder(path) if os.path.isdir(path) else self._real_file(path)  # noqa: PTH112
+
+    def _real_file(self, file: str) -> str:
+        """Only its folder is resolved: a linked file keeps its name. A DICOMDIR is its folder."""
+        parent, name = os.path.split(file)
+        folder = self._real_folder(parent)
+        return folder if name.upper() == "DICOMDIR" else os.path.join(folder, name)  # noqa: PTH118
 
 
 def _may_hold_patients(file: Path) -> bool:
@@ -194,8 +201,8 @@ def _may_hold_patients(file: Path) -> bool:
         return True
 
 
-def _stem(path: Path) -> Path:
-    return path.parent / Path(path.name.removesuffix(".gz")).stem
+def _stem(path: str) -> str:
+    return os.path.splitext(path.removesuffix(".gz"))[0]  # noqa: PTH122
 
 
 def _values(data: Any, key: str) -> Iterator[Any]:

@@ -5,7 +5,6 @@ import json
 import os
 import random
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -121,14 +120,14 @@ def test_an_episode_file_that_leads_nowhere_is_a_fault(tmp_path, target):
 def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
     write_cohort(tmp_path, [episode()])
     write_patient(tmp_path / "locked" / "p2.yaml", "p2")
-    iterdir = Path.iterdir
+    scandir = os.scandir
 
     def refuse(folder):  # permissions do not bind root, who may be running the tests
         if folder == tmp_path / "locked":
             raise PermissionError(13, "Permission denied")
-        return iterdir(folder)
+        return scandir(folder)
 
-    monkeypatch.setattr(Path, "iterdir", refuse)
+    monkeypatch.setattr(os, "scandir", refuse)
     assert "locked cannot be read (Permission denied)" in load(tmp_path).findings.warnings[0]
 
 
