@@ -63,6 +63,27 @@ class EpisodeResult:
     """As `tasks`, in a run with `probes=true`."""
 
 
+def marked(
+    task: Task,
+    reply: Reply,
+    record: Mapping[str, Any],
+    policy: Policy,
+    how: Matching,
+    *,
+    evidence: Sequence[str] = (),
+    calls: Sequence[str] = (),
+) -> TaskResult:
+    """A reply, read and held against the gold. What is a judge's to decide is not yet right."""
+    status, said = reply.read(recorded_form(task.form, record), policy)
+    answer, unsettled = matching.matched(task, reply, status, said, how)
+    return TaskResult(
+        *(task, status if answer is None else "ok", answer, is_right(task, answer)),
+        *(reply, evidence, record, calls),
+        extracted=said,
+        unsettled=unsettled,
+    )
+
+
 class Results:
     """A stored run, ready to be scored."""
 
@@ -130,13 +151,10 @@ class Results:
         reply = turn.answer(calls)
         if reply is None:
             return TaskResult(task, "failed", calls=turn.calls, missing=turn.reason or "failed")
-        status, said = reply.read(recorded_form(task.form, turn.record), self.policy)
-        answer, unsettled = matching.matched(task, reply, status, said, self.matching)
-        return TaskResult(
-            *(task, status if answer is None else "ok", answer, is_right(task, answer)),
-            *(reply, turn.evidence, turn.record, turn.calls),
-            extracted=said,
-            unsettled=unsettled,
+        return marked(
+            *(task, reply, turn.record, self.policy, self.matching),
+            evidence=turn.evidence,
+            calls=turn.calls,
         )
 
     def _settled(
