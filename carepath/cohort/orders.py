@@ -65,6 +65,11 @@ def orders_of(episode: Episode) -> Orders:
     return Orders(by_task, requires, tasks)
 
 
+def cost_of(episode: Episode, unordered: Collection[str]) -> float:
+    """Each entry that exists is charged once, whether or not any task comes to see it."""
+    return sum(entry.cost or 0.0 for entry in episode.timeline if entry.id not in unordered)
+
+
 def _holds(task: Task, answer: Value | None, order: Order) -> bool:
     options = (task.fields[order.field] if order.field else task).options
     if isinstance(answer, dict):

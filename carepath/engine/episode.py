@@ -17,7 +17,7 @@ from carepath.answers import Form, Value, split_reasoning
 from carepath.arms.base import check_aux
 from carepath.arms.turn import Exchange, Turn, all_of
 from carepath.cohort.episode import Episode
-from carepath.cohort.orders import RECORD_KEY, Orders, orders_of
+from carepath.cohort.orders import RECORD_KEY, Orders, cost_of, orders_of
 from carepath.cutoff import Entry, Question
 from carepath.engine.hindsight import HindsightCheck
 from carepath.engine.plan import RunPlan
@@ -69,6 +69,17 @@ class EpisodeLoop:
     def check(self) -> HindsightCheck:
         return self.checks(self.unordered)
 
+    @property
+    def cost(self) -> float:
+        """Of the entries that need no order, and those ordered so far."""
+        taken = {task.id for task in self.episode.tasks[: self._index]}
+        undecided = {name for name, tasks in self.orders.tasks.items() if tasks - taken}
+        return cost_of(self.episode, self.unordered | undecided)
+
+    @property
+    def _index(self) -> int:
+        return len(self.history) + len(self.unanswered)
+
     def copy(self) -> Self:
         """A loop that goes on from here by itself."""
         return replace(self)
@@ -78,8 +89,7 @@ class EpisodeLoop:
 
     def next_turn(self) -> Turn | None:
         """The next task with its history, before the arm has acted. None after the last."""
-        index = len(self.history) + len(self.unanswered)
-        if index == len(self.turns):
+        if (index := self._index) == len(self.turns):
             return None
         turn = self.arm.own_turn(self.turns[index].without(self.unordered))
         return replace(turn, history=self.history, record={})
@@ -130,7 +140,7 @@ class EpisodeLoop:
 
     def take(self, reply: Reply | None) -> None:
         """Go on to the next task. None stands for a task that got no reply."""
-        turn = self.arm.own_turn(self.turns[len(self.history) + len(self.unanswered)])
+        turn = self.arm.own_turn(self.turns[self._index])
         question, answer = turn.question, None
         if reply is None:
             self.unanswered += (question,)

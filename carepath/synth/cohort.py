@@ -12,6 +12,7 @@ import yaml
 from carepath._util.files import replacing
 from carepath.errors import InputError
 from carepath.synth.episodes import make_episodes
+from carepath.synth.orders import PRICES_NOTICE
 from carepath.synth.recipe import Recipe
 from carepath.synth.rules import load_rules
 
@@ -75,6 +76,7 @@ def _cores() -> int:
 def _claim_folder(recipe: Recipe) -> None:
     """A folder is written to only if it is empty or the same command made it."""
     out, notice = recipe.out, _NOTICE.format(command=command_for(recipe))
+    notice += f"\n{PRICES_NOTICE}\n" * recipe.orders
     readme = out / "README.md"
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from carepath.synth.cases import (
     stream,
 )
 from carepath.synth.gold import stage_patient, work_out
+from carepath.synth.orders import add_orders, not_offered
 from carepath.synth.recipe import Recipe
 from carepath.synth.rubrics import facts_of, with_open_questions
 from carepath.synth.rules import Rules, load_rules
@@ -28,14 +29,19 @@ Episode = dict[str, Any]
 _N_DECK = ("N0", *N_CATEGORIES)
 
 
+def ids_of(number: int, recipe: Recipe) -> tuple[str, list[str]]:
+    """The name of patient or pair `number`, and the ids of its episodes."""
+    name = f"s{recipe.seed}-{'t' if recipe.twins else 'p'}{number + 1:04}"
+    return name, [f"{name}a", f"{name}b"] if recipe.twins else [name]
+
+
 def make_episodes(number: int, recipe: Recipe) -> list[Episode]:
     """The episodes of patient or pair `number`. Their scans are written under `recipe.out`."""
     rules = load_rules(recipe.rules)
     person = draw_person(number, recipe)
-    name = f"s{recipe.seed}-{'t' if recipe.twins else 'p'}{number + 1:04}"
+    name, ids = ids_of(number, recipe)
     if recipe.twins:
-        twins = _draw_twins(person, rules)
-        diseases = {name + letter: twin for letter, twin in zip("ab", twins, strict=True)}
+        diseases = dict(zip(ids, _draw_twins(person, rules), strict=True))
     else:
         diseases = {name: _draw_single(number, person, recipe)}
     menu = _menu(person, diseases.values(), rules) if person.has_carcinoma else ()
@@ -101,10 +107,13 @@ def _episode(
     add_noise(record, recipe.noise)
 
     examiner = Examiner(record, rules)
-    tasks = examiner.before_staging()
+    tasks = examiner.before_staging(not_offered(person) if recipe.orders else ())
     tasks += examiner.carcinoma(gold, menu) if gold else examiner.other_disease()
+    workup = tasks[0]
     if recipe.rubrics:
         tasks = with_open_questions(tasks, record, facts_of(record, disease, course, gold, rules))
+    if recipe.orders:
+        add_orders(record, workup)
     truth: dict[str, object] = {"diagnosis": person.diagnosis}
     if gold:
         staging = gold.staging
@@ -115,7 +124,7 @@ def _episode(
         "id": id_,
         "source": "synthetic",
         "strata": {"site": person.site, "language": person.language},
-        "meta": {"truth": truth},
+        "meta": {"truth": truth} | ({"prices": "illustrative"} if recipe.orders else {}),
         "timeline": record.in_order(),
         "tasks": tasks,
     }

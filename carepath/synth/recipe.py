@@ -18,6 +18,7 @@ class Recipe(Settings):
     out: UserPath = Path("cohorts/synthetic")
     twins: bool = False
     rubrics: bool = False
+    orders: bool = False
     noise: int = Field(default=0, ge=0, le=1000)
     language: Literal["mixed", "en", "zh"] = "mixed"
     wording: Literal["mixed", "tune", "heldout"] = "mixed"

@@ -1,6 +1,6 @@
 """The questions put about a patient, with options whose order and wording give nothing away."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
 from string import ascii_uppercase
 from typing import Any
@@ -55,7 +55,7 @@ class Examiner:
         self._writer = record.writer
         self._letters: dict[str, dict[str, str]] = {}
 
-    def before_staging(self) -> list[Task]:
+    def before_staging(self, not_offered: Collection[str] = ()) -> list[Task]:
         diagnosis = self._choice(
             "diagnosis",
             "diagnosis",
@@ -63,7 +63,7 @@ class Examiner:
             right=[self._person.diagnosis],
             needs=("histology", "stains"),
         )
-        return [self._workup(), diagnosis]
+        return [self._workup(not_offered), diagnosis]
 
     def other_disease(self) -> list[Task]:
         row = self._rules.decide("other_disease", diagnosis=self._person.diagnosis)
@@ -104,8 +104,9 @@ class Examiner:
             "needs": self._record.ids(*needs),
         }
 
-    def _workup(self) -> Task:
-        tests, done = self._writer.terms("test"), tests_on_record(self._person)
+    def _workup(self, not_offered: Collection[str]) -> Task:
+        tests = {k: text for k, text in self._writer.terms("test").items() if k not in not_offered}
+        done = tests_on_record(self._person)
         advice = {test: self._rules.decide("workup", test=test).then for test in tests}
         ordered = [test for test in tests if advice[test] == "order" and test not in done]
         either = [[test] for test in tests if advice[test] == "either"] or [[]]

@@ -31,8 +31,8 @@ _EBV_DAYS = {
     "late": (12, 22),
 }
 _KINDS = {
-    "lab": ("bloods", "ebv", "renal", "audiogram", "counts", "old_result"),
-    "pathology": ("histology", "stains"),
+    "lab": ("bloods", "ebv", "renal", "audiogram", "counts", "old_result", "markers"),
+    "pathology": ("histology", "stains", "neck_biopsy", "puncture"),
     "imaging": ("distant", "distant_after"),
     "treatment": ("started", "completed"),
 }
@@ -135,7 +135,7 @@ def write_record(
     record.add_exam("baseline", course.baseline, files)
     if gold is None or course.response is None:
         return
-    _distant_staging(record)
+    distant_staging(record)
     _fitness(record)
     _treatment(record, gold)
     record.add_exam("response", course.response, files)
@@ -205,7 +205,7 @@ def _pathology(record: Record) -> None:
         record.add("stains", 8, right, back=11)
 
 
-def _distant_staging(record: Record) -> None:
+def distant_staging(record: Record) -> None:
     person, note = record.person, record.writer.note
 
     def report(count: int) -> str:

@@ -60,6 +60,15 @@ distant_none:
 distant_some:
   - "{count} metastatic lesions in the [bones|liver|lungs]."
   - "There are {count} deposits typical of secondaries, all [skeletal|hepatic|pulmonary]."
+neck_biopsy:
+  - "Open biopsy of the neck: fat and fibrous tissue only; not diagnostic."
+  - "The excised cervical specimen is crushed and cannot be assessed."
+markers:
+  - "CA 19-9 and CA 125 are within the normal range."
+  - "Neither serum marker (CA 125, CA 19-9) is raised."
+puncture:
+  - "Spinal fluid is clear, with no malignant cells."
+  - "CSF cytology is negative; protein and glucose are unremarkable."
 renal:
   - "Kidney function before treatment: creatinine clearance {clearance} mL/min[.|, stable on repeat.]"
   - "Renal work-up for chemotherapy: CrCl {clearance} mL/min by [24-hour urine|Cockcroft-Gault]."

@@ -18,6 +18,9 @@ label:
   review: clinic review
   clinic: clinic review
   distant_after: distant staging
+  neck_biopsy: neck biopsy
+  markers: tumour markers
+  puncture: spinal fluid
   routine: note
   misleading: note
   old_result: blood tests

@@ -9,6 +9,9 @@ label:
   histology: 活检
   stains: 活检染色
   distant: 远处分期检查
+  neck_biopsy: 颈部活检
+  markers: 肿瘤标志物
+  puncture: 脑脊液
   renal: 肾功能
   audiogram: 听力图
   fitness: 肿瘤科评估
