@@ -9,6 +9,7 @@ from carepath.arms.turn import Exchange
 from carepath.cohort.episode import Task
 from carepath.cutoff import View, views_of
 from carepath.scoring.matching import as_rubric
+from carepath.scoring.orders import unordered_in
 from carepath.scoring.results import EpisodeResult
 from carepath.scoring.rubric.verdicts import judged_text
 from imaging import Renderer
@@ -18,7 +19,10 @@ _PICTURES = "(This entry has images. The writer may have seen them; you cannot.)
 
 @dataclass(frozen=True)
 class JudgeInput:
-    """The record and question are the task's own, whatever an arm made of them."""
+    """The record and question are the task's own, whatever an arm made of them.
+
+    What was not ordered in this arm and trial is no part of the record.
+    """
 
     episode: str
     task: Task
@@ -40,20 +44,22 @@ def inputs_of(result: EpisodeResult, *, short: bool = False) -> Iterator[JudgeIn
     views = views_of(result.episode, Renderer(cache_folder() / "imaging"))
     for (arm, trial), results in result.tasks.items():
         history: list[Exchange] = []
+        unordered = unordered_in(result.episode, results)
         for view, own in zip(views, results, strict=True):
             reply = judged_text(own.reply) if own.reply else ""
             task = as_rubric(own.task, own.unsettled) if short and own.unsettled else own.task
             if task.rubric and reply:
                 asked = question_text(view.question, history).removeprefix("Question: ")
-                yield JudgeInput(view.episode, task, arm, trial, _record(view), asked, reply)
+                record = _record(view, unordered)
+                yield JudgeInput(view.episode, task, arm, trial, record, asked, reply)
             history.append(Exchange(view.question, reply, own.answer))
 
 
-def _record(view: View) -> str:
+def _record(view: View, unordered: frozenset[str]) -> str:
     results = {entry.id for entry in view.entries if not entry.pending}
     entries = [
         f"{entry_text(entry)}\n{_PICTURES}" if entry.scan else entry_text(entry)
         for entry in view.entries
-        if not (entry.pending and entry.id in results)
+        if not (entry.pending and entry.id in results) and entry.id not in unordered
     ]
     return "\n\n".join(entries) or "(Nothing beyond the question.)"

@@ -18,6 +18,7 @@ from carepath.scoring.grid import Grid, RunGrid
 from carepath.scoring.habits import Habits, LetterHabit
 from carepath.scoring.image_tests import ImageTests
 from carepath.scoring.metrics import Metric, PhaseRates, by_phase, by_stratum, overall
+from carepath.scoring.orders import OrderCounter, OrderScores
 from carepath.scoring.path import PathRates, path
 from carepath.scoring.previous import PreviousCounter, Repeated
 from carepath.scoring.probes import ProbeCounter
@@ -55,6 +56,7 @@ class ArmScores(Record):
     twins: Twins | None = optional(TwinCounter, TwinCounter.of_arm)
     consistency: Consistency | None = optional(ConsistencyCounter, ConsistencyCounter.of_arm)
     repeated: Repeated | None = optional(PreviousCounter, PreviousCounter.of_arm)
+    orders: OrderScores | None = optional(OrderCounter, OrderCounter.of_arm)
     retrieval: Retrieval | None = optional(RetrievalCounter, RetrievalCounter.of_arm)
     rubric: dict[str, PhaseCells] | None = optional(Judges, Judges.of_arm)
     short_answers: ShortAnswers | None = optional(ShortAnswerCounter, ShortAnswerCounter.of_arm)

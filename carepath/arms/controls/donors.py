@@ -106,7 +106,7 @@ class SwappedImages(ImageControl):
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
         if donor := self._donor(turn.episode):
             turn.record["donor"] = donor.id
-            if turn.question.id in donor.answers:
+            if turn.question.id in donor.answers and _shows_its_scan(turn):
                 turn.record["donor_answer"] = donor.answers[turn.question.id]
         return await super().transform(turn, ask)
 
@@ -183,6 +183,12 @@ class StaleImages(ImageControl):
     def instead(self, scan: Scan, entry: Entry, turn: Turn) -> Scan:
         baseline = _baseline(entry, turn)
         return _as_many_as(scan, baseline) if baseline else scan
+
+
+def _shows_its_scan(turn: Turn) -> bool:
+    """A scan task may lack the scan that it rests on, where that was not ordered."""
+    needs = turn.handles.tasks()[turn.question.index].needs
+    return any(entry.scan and (not needs or entry.id in needs) for entry in turn.entries)
 
 
 def _baseline(entry: Entry, turn: Turn) -> Scan | None:
