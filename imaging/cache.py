@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from imaging.errors import ImagingError
-from imaging.records import Seal, seal_of
+from imaging.records import Seal, read_file, seal_of
 
 NIFTI = "application/x-nifti"
 
@@ -120,9 +120,7 @@ class Cache:
 
 def _read(path: Path) -> tuple[bytes, os.stat_result] | None:
     try:
-        with path.open("rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            return file.read(), status
+        return read_file(path)
     except OSError:
         return None
 

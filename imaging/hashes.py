@@ -12,6 +12,7 @@ from imaging.files import files_under
 from imaging.kinds import Kind, misnamed, no_images, survey
 from imaging.packed import Stamp, stamp_of
 from imaging.ready import Ready, ready_made
+from imaging.records import read_file
 
 # File times move in ticks. A file this fresh could change again without its times changing.
 _FRESH_NS = 50_000_000
@@ -26,11 +27,14 @@ class ReadyFile(NamedTuple):
 
 
 class Content(NamedTuple):
-    """A file's or folder's hash. `ready` is empty unless all its images are ready-made."""
+    """A file or folder. `ready` is empty unless all its images are ready-made."""
 
     sha256: str
+    """Empty if it holds scans that have not been read."""
     ready: tuple[ReadyFile, ...]
     warnings: tuple[str, ...]
+    version: str = ""
+    """Moves with any change to its files, and is known without reading them."""
 
 
 class FileHashes:
@@ -46,58 +50,59 @@ class FileHashes:
         self._latest: dict[Path, tuple[int | None, Content]] = {}
         self._first: dict[int, int] = {}
 
-    def current(self, path: Path) -> Content:
+    def current(self, path: Path, *, read: bool = True) -> Content:
+        """Without `read`, scans are checked and their hashing is left for later."""
+        latest = self._latest.get(path)
+        if latest and _is_untouched_picture(path, latest[1]):
+            return latest[1]
         files = files_under(path)
         stamps = [_stamp(file) for file in files]
         status = None if None in stamps else hash((*stamps, *files))
-        latest = self._latest.get(path)
-        if latest and status is not None and latest[0] == status:
+        if latest and status is not None and latest[0] == status and (latest[1].sha256 or not read):
             return latest[1]
-        content = self._survey(path, files, stamps)
+        content = self._survey(path, files, stamps, read=read or hash(path) in self._first)
         if len(self._latest) >= _REMEMBERED_PATHS:
             self._latest.clear()
         self._latest[path] = (status, content)
-        self._first.setdefault(hash(path), hash(content.sha256))
+        if content.sha256:
+            self._first.setdefault(hash(path), hash(content.sha256))
         return content
 
-    def latest(self, path: Path) -> Content:
-        """As last seen, without a look at the disk."""
-        known = self._latest.get(path)
-        return known[1] if known else self.current(path)
-
-    def unchanged(self, path: Path) -> Content:
-        content = self.current(path)
-        if hash(content.sha256) != self._first[hash(path)]:
+    def unchanged(self, path: Path, *, read: bool = True) -> Content:
+        content = self.current(path, read=read)
+        if content.sha256 and hash(content.sha256) != self._first[hash(path)]:
             raise _changed(path)
         return content
 
-    def _survey(self, path: Path, files: list[Path], stamps: list[Stamp | None]) -> Content:
-        key = None
+    def _survey(
+        self, path: Path, files: list[Path], stamps: list[Stamp | None], *, read: bool
+    ) -> Content:
         lone_picture = len(files) == 1 and path.name.lower().endswith((".png", ".jpg", ".jpeg"))
-        if None not in stamps and not lone_picture:
-            key = key_of("content", [str(file.absolute()) for file in files], stamps)
-            if record := self._cache.load(key):
-                return Content(record[0], (), tuple(record[1]))
-        content = _hash_files(path, files, stamps)
-        if key and not content.ready:
+        if None in stamps or lone_picture:
+            return _hash_files(path, files, stamps, read=True)
+        key = key_of("content", [str(file.absolute()) for file in files], stamps)
+        if record := self._cache.load(key):
+            return Content(record[0], (), tuple(record[1]), key)
+        content = _hash_files(path, files, stamps, read=read)
+        if content.sha256 and not content.ready:
             self._cache.save(key, [content.sha256, content.warnings])
-        return content
+        return content._replace(version=key)
 
 
 def bytes_of(file: ReadyFile) -> bytes:
     """The bytes that were hashed, or an error."""
     try:
-        with file.path.open("rb", buffering=0) as stream:
-            data = stream.read()
-            stamp = stamp_of(os.fstat(stream.fileno()))
+        data, status = read_file(file.path)
     except OSError as error:
         raise unreadable(file.path, error) from error
-    if stamp != file.stamp and hashlib.sha256(data).hexdigest() != file.sha256:
+    if stamp_of(status) != file.stamp and hashlib.sha256(data).hexdigest() != file.sha256:
         raise _changed(file.path)
     return data
 
 
-def _hash_files(path: Path, files: list[Path], stamps: list[Stamp | None]) -> Content:
+def _hash_files(
+    path: Path, files: list[Path], stamps: list[Stamp | None], *, read: bool
+) -> Content:
     """Hash the images among `files`. A stray text file changes nothing that is shown."""
     hashes, ready, faults = [], [], []
     has_scans = False
@@ -106,7 +111,7 @@ def _hash_files(path: Path, files: list[Path], stamps: list[Stamp | None]) -> Co
         if (kind := kinds.get(file)) is None:
             continue
         try:
-            sha256, header = _hash_file(file, kind)
+            sha256, header = _hash_file(file, kind, read=read)
         except OSError as error:
             raise unreadable(file, error) from error
         except OutOfMemory:
@@ -116,7 +121,7 @@ def _hash_files(path: Path, files: list[Path], stamps: list[Stamp | None]) -> Co
             hashes.append("damaged")
             continue
         has_scans |= kind not in ("picture", "other")
-        if sha256:
+        if kind != "other":
             hashes.append(sha256)
         if header and not header.turned:
             ready.append(ReadyFile(file, stamp, sha256, header))
@@ -124,12 +129,12 @@ def _hash_files(path: Path, files: list[Path], stamps: list[Stamp | None]) -> Co
         raise faults[0]
     if not hashes:
         raise no_images(path)
-    whole = hashes[0] if len(hashes) == 1 else key_of(hashes)
+    whole = "" if not all(hashes) else hashes[0] if len(hashes) == 1 else key_of(hashes)
     texts = tuple(text for _, text in warnings)
-    return Content(whole, tuple(ready) if len(ready) == len(hashes) else (), texts)
+    return Content(whole, tuple(ready) if len(ready) == len(hashes) else (), texts, whole)
 
 
-def _hash_file(path: Path, kind: Kind) -> tuple[str, Ready | None]:
+def _hash_file(path: Path, kind: Kind, *, read: bool) -> tuple[str, Ready | None]:
     if kind == "other":
         if fault := misnamed(path):
             raise fault
@@ -141,9 +146,16 @@ def _hash_file(path: Path, kind: Kind) -> tuple[str, Ready | None]:
             raise ImagingError(f"{path}: the file is larger than {limit >> 20:,} MB. Crop it.")
         stream.seek(0)
         if kind != "picture":
-            return hashlib.file_digest(stream, "sha256").hexdigest(), None
+            return hashlib.file_digest(stream, "sha256").hexdigest() if read else "", None
         data = stream.read()
     return hashlib.sha256(data).hexdigest(), ready_made(data, path)
+
+
+def _is_untouched_picture(path: Path, content: Content) -> bool:
+    """The commonest question, which one look at the disk answers."""
+    if len(content.ready) != 1 or (file := content.ready[0]).path is not path:
+        return False
+    return file.stamp is not None and file.stamp == _stamp(path)
 
 
 def _stamp(path: Path) -> Stamp | None:

@@ -1,6 +1,7 @@
 """What callers hand to the renderer, and what they get back."""
 
 import hashlib
+import io
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -156,10 +157,8 @@ class CachedFile:
     def read(self) -> bytes:
         """The verified bytes. A file untouched since this process checked it is not rehashed."""
         try:
-            with self.path.open("rb", buffering=0) as file:
-                data = file.read()
-                untouched = seal_of(os.fstat(file.fileno())) == self.seal
-            if untouched or hashlib.sha256(data).hexdigest() == self.sha256:
+            data, status = read_file(self.path)
+            if seal_of(status) == self.seal or hashlib.sha256(data).hexdigest() == self.sha256:
                 return data
             problem = "is damaged"
         except OSError as error:
@@ -243,6 +242,12 @@ class Description:
     warnings: tuple[str, ...]
     burned_in: bool
     sequences: tuple[int, ...] = ()
+
+
+def read_file(path: Path) -> tuple[bytes, os.stat_result]:
+    """The bytes, and the status of the very file that they came from."""
+    with io.FileIO(path) as file:
+        return file.readall(), os.fstat(file.fileno())
 
 
 def seal_of(status: os.stat_result) -> Seal:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from imaging.cache import NIFTI, Cache, Kept, key_of
 from imaging.errors import ImagingError, reading
-from imaging.hashes import FileHashes, ReadyFile, bytes_of
+from imaging.hashes import Content, FileHashes, ReadyFile, bytes_of
 from imaging.packed import open_file
 from imaging.ready import metadata_warning, ready_made
 from imaging.records import (
@@ -75,10 +75,15 @@ class Renderer:
         self._drawing = threading.Semaphore(min(os.cpu_count() or 1, _MOST_AT_ONCE))
         self._headers = lru_cache(maxsize=16)(_read_headers)
 
-    def fingerprint(self, source: Source) -> str:
-        """A hash of the source's images, masks and names that survives moving them."""
-        images = [self._hashes.current(path).sha256 for path in source.paths]
-        masks = [self._hashes.current(path).sha256 for path in source.mask]
+    def fingerprint(self, source: Source, *, read: bool = True) -> str:
+        """A hash of the source's images, masks and names that survives moving them.
+
+        Without `read` it is empty if a scan would have to be read for it.
+        """
+        images = [self._hashes.current(path, read=read).sha256 for path in source.paths]
+        masks = [self._hashes.current(path, read=read).sha256 for path in source.mask]
+        if not all(images + masks):
+            return ""
         chosen = ascii([source.names, source.mask_labels]) * bool(source.names + source.mask_labels)
         return hashlib.sha256(f"{images}{source.series!a}{masks}{chosen}".encode()).hexdigest()
 
@@ -92,21 +97,21 @@ class Renderer:
 
     def copy_ready(self, source: Source, presentation: Presentation) -> tuple[Picture, ...]:
         """What `render` gives where that takes no drawing, else nothing."""
-        ready = self._ready(source, presentation)
+        ready = _ready(source, self._contents(source), presentation)
         return tuple(self._copy(*each) for each in _chosen(ready, presentation)) if ready else ()
 
     def describe(self, source: Source, presentation: Presentation) -> Description:
         """What `render` would give, from headers alone."""
-        ready = self._ready(source, presentation)
-        passed = [text for path in source.paths for text in self._hashes.latest(path).warnings]
-        if ready:
+        contents = self._contents(source)
+        passed = [text for content in contents for text in content.warnings]
+        if ready := _ready(source, contents, presentation):
             chosen = _chosen(ready, presentation)
             sizes = tuple((file.header.width, file.header.height) for file, _ in chosen)
             tagged = [metadata_warning(file.path) for file, _ in chosen if file.header.has_metadata]
             counts = tuple(Counter(place.sequence for _, place in chosen).values())
             return Description(len(sizes), sizes, len(ready), (*tagged[:1], *passed), False, counts)
         # Warnings name files, so here the paths are part of the key.
-        content = self._key("description", source, presentation)
+        content = self._key("description", source, presentation, read=False)
         key = key_of(content, list(map(str, source.paths)), passed)
         if record := self._cache.load(key):
             return Description(*map(_frozen, record))
@@ -170,19 +175,10 @@ class Renderer:
         (row,) = self._rows(key_of("derived", key, voxels.sha256, voxels.geometry), make)
         return _voxels(row, partial(self._remake, make))
 
-    def _ready(self, source: Source, presentation: Presentation) -> list[tuple[ReadyFile, Place]]:
-        """The source's files if every one can go out as it is, else nothing."""
+    def _contents(self, source: Source) -> list[Content]:
         if not source.paths:
             raise ImagingError("The entry names no image. Give it a path.")
-        if not presentation.keeps_bytes or source.series is not None:
-            return []
-        contents = [self._hashes.unchanged(path) for path in source.paths]
-        if not all(content.ready for content in contents):
-            return []
-        names = source.names or [None] * len(contents)
-        each = [name for name, content in zip(names, contents, strict=True) for _ in content.ready]
-        files = (file for content in contents for file in content.ready)
-        return list(zip(files, places_of(each), strict=True))
+        return [self._hashes.unchanged(path, read=False) for path in source.paths]
 
     def _copy(self, file: ReadyFile, place: Place) -> Picture:
         sha256, (media_type, width, height, *_) = file.sha256, file.header
@@ -190,10 +186,13 @@ class Renderer:
         row = _Row(sha256, media_type, (width, height, place), kept)
         return _picture(row, lambda _: bytes_of(file))
 
-    def _key(self, purpose: str, source: Source, presentation: Presentation) -> str:
+    def _key(
+        self, purpose: str, source: Source, presentation: Presentation, *, read: bool = True
+    ) -> str:
         def content(of: Source) -> object:
             masks = of.mask if presentation.by_mask else ()
-            hashes = [self._hashes.unchanged(path).sha256 for path in (*of.paths, *masks)]
+            found = (self._hashes.unchanged(path, read=read) for path in (*of.paths, *masks))
+            hashes = [each.sha256 if read else each.version for each in found]
             return [hashes, len(masks), of.series, of.names, masks and of.mask_labels]
 
         guide = _guide(source, presentation)
@@ -289,16 +288,29 @@ class Renderer:
         ]
 
     def _current_headers(self, paths: tuple[Path, ...]) -> Headers:
-        for path in paths:
-            self._hashes.unchanged(path)
-        return self._headers(paths)
+        versions = tuple(self._hashes.unchanged(path, read=False).version for path in paths)
+        return self._headers(paths, versions)
 
 
-def _read_headers(paths: tuple[Path, ...]) -> Headers:
+def _read_headers(paths: tuple[Path, ...], versions: tuple[str, ...]) -> Headers:
     """Kept by path, not by series: entries that pick from one export share its reading."""
     from imaging.discover import read_headers
 
     return read_headers(paths)
+
+
+def _ready(
+    source: Source, contents: list[Content], presentation: Presentation
+) -> list[tuple[ReadyFile, Place]]:
+    """The source's files if every one can go out as it is, else nothing."""
+    if not presentation.keeps_bytes or source.series is not None:
+        return []
+    if not all(content.ready for content in contents):
+        return []
+    names = source.names or [None] * len(contents)
+    each = [name for name, content in zip(names, contents, strict=True) for _ in content.ready]
+    files = (file for content in contents for file in content.ready)
+    return list(zip(files, places_of(each), strict=True))
 
 
 def _chosen(

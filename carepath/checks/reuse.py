@@ -30,9 +30,7 @@ def check_reuse(plan: RunPlan) -> Iterator[str]:
     with open_sources(config, folder) as stores:
         meta = resume.describe(plan)
         reuses = {
-            name: Reuse(
-                stores, model, aux_agent(name) if name else MODEL, meta, plan.sizes.hashes.copy
-            )
+            name: Reuse(stores, model, aux_agent(name) if name else MODEL, meta, plan.hashes.all)
             for name, model in models.items()
         }
         reused, left = run_async(_count(plan, reuses))

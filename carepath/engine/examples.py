@@ -17,6 +17,7 @@ from carepath.cohort.gold import gold_of
 from carepath.cohort.orders import orders_of
 from carepath.cohort.source import CohortSource, Findings
 from carepath.cutoff import Entry, Question
+from carepath.engine.hashes import EpisodeHashes
 from carepath.engine.sizes import sizes_of
 from carepath.engine.variants import PlannedArm
 from carepath.errors import InputError
@@ -76,7 +77,8 @@ class Examples:
                 f"and this cohort has {found}. Ask for fewer."
             )
         self.sizes = sizes_of(self.cohort, renderer, arm.config)
-        self.identity = digest(list(self.sizes.hashes.items()))
+        hashes = EpisodeHashes(self.cohort, renderer, self.sizes.hashes).all()
+        self.identity = digest(list(hashes.items()))
 
     @property
     def most_text(self) -> int:

@@ -22,6 +22,7 @@ from carepath.config.schema import Config
 from carepath.cutoff import Question, views_of
 from carepath.engine.aux_models import about_aux, aux_models
 from carepath.engine.examples import Examples, split_cohort
+from carepath.engine.hashes import EpisodeHashes
 from carepath.engine.loop import run_async
 from carepath.engine.sizes import CohortSizes, sizes_of
 from carepath.engine.variants import PlannedArm, Variant, playable, variants_of
@@ -63,6 +64,10 @@ class RunPlan:
     def sizes(self) -> CohortSizes:
         """Of the record, by the run's own keys."""
         return self._sizes_by(self.config)
+
+    @cached_property
+    def hashes(self) -> EpisodeHashes:
+        return EpisodeHashes(self.cohort, self.renderer, self.sizes.hashes)
 
     def sizes_in(self, arm: PlannedArm) -> CohortSizes:
         """By the arm's keys, with its prompt and examples, for one sample."""

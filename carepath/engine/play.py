@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from carepath._util.copying import drawing
 from carepath.arms.turn import Turn
 from carepath.cohort.episode import Episode
 from carepath.engine.driver import Job, Session
@@ -33,7 +34,13 @@ def playing(plan: RunPlan, store: Store, trials: int) -> Job:
         probes = Probes(plan, _ask)
     total += probes.patients * trials * len(plan.arms) if probes else 0
 
+    in_order = asyncio.Lock()  # so that the first patient need not share the disk with the rest
+
     async def work(episode: Episode, session: Session) -> None:
+        if episode.id in plan.hashes.unread:
+            async with in_order:
+                for row in await drawing(lambda: plan.hashes.read(episode.id)):
+                    session.note(row)
         earlier = await asyncio.to_thread(store.turns, episode.id) if done else {}
         loops = EpisodeLoop.start(plan, episode, trials)
         await session.together(_play(loop, session, earlier) for loop in loops)

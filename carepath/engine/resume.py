@@ -21,6 +21,7 @@ from carepath.arms import layout
 from carepath.cohort.source import CohortSource
 from carepath.config.schema import Config
 from carepath.engine.aux_models import aux_agent, aux_models
+from carepath.engine.hashes import EpisodeHashes
 from carepath.engine.plan import RunPlan
 from carepath.engine.reuse import code_of
 from carepath.models.base import Model, StoredReply
@@ -57,18 +58,16 @@ def model_label(config: Config, model: Model) -> str:
 
 def enter(store: Store, plan: RunPlan) -> int:
     """Record or confirm what this run is. Returns the number of trials to play."""
+    # An arm with a handle may show one patient's scans to another.
+    if store.has_calls() or store.sources or any(arm.uses for arm in plan.arms):
+        plan.hashes.all()
     old, meta = store.meta(), describe(plan)
     if not store.has_calls():
         if (key := service_key(MODEL)) in old and digest(old["model"]) == digest(meta["model"]):
             meta[key] = old[key]  # replies that were lost have still been billed
         store.clear()
-        hashes, cohort = plan.sizes.hashes, plan.cohort
-        episodes = (
-            ("episodes", (position, name, hashes[name], cohort.packed(name)))
-            for position, name in enumerate(cohort.ids)
-        )
         meta["started"] = datetime.now(UTC).isoformat(timespec="seconds")
-        store.write(chain(meta_rows(meta), episodes))
+        store.write(chain(meta_rows(meta), plan.hashes.rows({})))
         return plan.config.trials
     _refuse_changes(store, plan, old, meta)
     plan.model.confirm(
@@ -98,7 +97,8 @@ def enter(store: Store, plan: RunPlan) -> int:
     by_name = "arm_settings", "arm_own", "aux", "uses", "prices"
     merged = {key: old.get(key, {}) | meta[key] for key in by_name}
     fixed = {"started": old["started"], "versions": old["versions"], "code": first_code}
-    store.set_meta(meta | merged | fixed | {"trials": trials, "arms": meta["arms"] + kept})
+    meta |= merged | fixed | {"trials": trials, "arms": meta["arms"] + kept}
+    store.write(chain(meta_rows(meta), plan.hashes.rows(store.episode_hashes())))
     return trials
 
 
@@ -130,7 +130,7 @@ def describe(plan: RunPlan) -> dict[str, Any]:
         "code": dict(_plug_in_code(plan)),
         "trials": config.trials,
         "prices": {name: each.prices and each.prices.model_dump() for name, each in agents.items()},
-        "cohort_hash": digest(sorted(plan.sizes.hashes.items())),
+        "cohort_hash": plan.hashes.of_cohort,
         "facts": asdict(cohort.facts),
         "notes": cohort.findings.notes,
         "details": cohort.findings.details,
@@ -174,7 +174,7 @@ def _refuse_changes(
                 key = f"arm.{arm.name if now.get('like') == part else part}."
                 changes += _changes(key, arm.arms[part], stored.get(part, {}), settings)
     if old["cohort_hash"] != new["cohort_hash"]:
-        changes += _cohort_changes(store.episode_hashes(), plan.sizes.hashes)
+        changes += _cohort_changes(store.episode_hashes(), plan.hashes)
     if changes:
         raise DifferentRun(
             "\n  ".join([f"{store.folder} holds a different run:", *dict.fromkeys(changes)])
@@ -190,9 +190,10 @@ def _changes(
         yield f"{prefix}{key} was {was} and is now {now}{weights}"
 
 
-def _cohort_changes(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+def _cohort_changes(old: Mapping[str, str], hashes: EpisodeHashes) -> Iterator[str]:
+    new = hashes.all()
     kinds = {
-        "changed": [name for name in new if name in old and old[name] != new[name]],
+        "changed": [name for name in new if name in old and hashes.has_changed(name, old[name])],
         "added": [name for name in new if name not in old],
         "removed": [name for name in old if name not in new],
     }

@@ -1,15 +1,12 @@
 """One pass over a cohort and its scans' headers: what it is, and how large its requests are."""
 
 import math
-from collections import deque
 from collections.abc import Iterator, Mapping, Set
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import get_args
 
-from carepath._util.hashing import digest
 from carepath._util.tokens import estimate_tokens
 from carepath._util.wording import count
 from carepath.arms.layout import Stack, entry_text, kept_of, question_text
@@ -18,15 +15,13 @@ from carepath.cohort.episode import Episode
 from carepath.cohort.paths import source_of
 from carepath.config.schema import Config
 from carepath.cutoff import View, views_of
+from carepath.engine.hashes import hash_of
 from carepath.errors import InputError, disk_is_full
 from carepath.models.base import RequestSize
 from imaging import Description, ImagingError, Presentation, Renderer, Source
 from imaging.records import ALL_SLICES, Plane
 
 Sizes = dict[str, tuple[tuple[int, int], ...]]
-
-_EPISODES_AHEAD = 8
-_WORTH_A_THREAD = 2**19  # bytes in a file
 
 
 @dataclass
@@ -37,7 +32,7 @@ class CohortSizes:
     """
 
     hashes: dict[str, str] = field(default_factory=dict)
-    """Of each episode's content and files, wherever they lie."""
+    """Of each episode, as far as that takes no reading of scans. See `EpisodeHashes`."""
     most_pictures: RequestSize = field(default_factory=RequestSize)
     most_text: RequestSize = field(default_factory=RequestSize)
     most_pixels: RequestSize = field(default_factory=RequestSize)
@@ -78,29 +73,27 @@ def sizes_of(cohort: Cohort, renderer: Renderer, config: Config) -> CohortSizes:
     presentation = config.presentation
     whole = presentation.send_as == "volume"
     budget = None if whole else config.max_pictures
-    for episode in _hashed_ahead(cohort, renderer):
-        data = episode.as_data()
+    for episode in cohort:
         sizes: Sizes = {}
-        stacks = {}
+        stacks, fingerprints = {}, {}
         for index, entry in enumerate(episode.timeline):
             if not entry.path:
                 continue
             source = source_of(entry, episode.timeline)
             try:
-                content = renderer.fingerprint(source_of(entry, mask=True))
+                fingerprints[index] = renderer.fingerprint(source_of(entry, mask=True), read=False)
                 found = renderer.describe(source, presentation)
             except ImagingError as error:
                 if disk_is_full(error):
                     raise
                 faults.append(f"episode {episode.id}: timeline[{entry.id}].path: {error}")
             else:
-                data["timeline"][index] |= {"path": content, "mask": None}
                 lasts = tuple(found.sizes[end - 1] for end in accumulate(found.sequences))
                 sizes[entry.id] = lasts if whole else found.sizes
                 total.per_scan = max(total.per_scan, _most(found, source, presentation, renderer))
                 clip = max(clip, *found.sequences)
                 stacks[entry.id] = Stack(found.sequences, bool(entry.sequences))
-        total.hashes[episode.id] = digest(data)
+        total.hashes[episode.id] = hash_of(episode, fingerprints)
         for size, largest in _request_sizes(episode, sizes, renderer, budget):
             total.add(size, largest)
         if presentation.send_as == "video" and not faults:
@@ -132,35 +125,6 @@ def _find_lone_frames(
         budgets = two_each, sum(len(sizes[name]) for name in ids)
         enough = next((most for most in budgets if not has_one(ids, most)), math.inf)
         total.budget_for_clips = max(total.budget_for_clips, enough)
-
-
-def _hashed_ahead(cohort: Cohort, renderer: Renderer) -> Iterator[Episode]:
-    """The episodes, while threads hash the large files of the next few.
-
-    The renderer remembers each hash. A fault is met again by the caller, who reports it.
-    """
-    ahead: deque[tuple[Episode, list[Future[str]]]] = deque()
-
-    def ready() -> Episode:
-        episode, hashing = ahead.popleft()
-        wait(hashing)
-        return episode
-
-    with ThreadPoolExecutor(2, "carepath-hash") as pool:
-        for episode in cohort:
-            sources = (source_of(entry) for entry in episode.timeline if entry.path)
-            hashing = [pool.submit(renderer.fingerprint, s) for s in sources if _is_large(s)]
-            ahead.append((episode, hashing))
-            if len(ahead) > _EPISODES_AHEAD:
-                yield ready()
-        while ahead:
-            yield ready()
-
-
-def _is_large(source: Source) -> bool:
-    with suppress(OSError, ValueError):
-        return source.paths[0].stat().st_size > _WORTH_A_THREAD
-    return False
 
 
 def _most(found: Description, source: Source, shown: Presentation, renderer: Renderer) -> int:

@@ -12,9 +12,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
+import aiohttp
 from pydantic import Field, PrivateAttr
 
 from carepath._util.hashing import digest
@@ -31,9 +32,6 @@ from carepath.models.replicas import Replicas
 from carepath.models.video import ANY_PIXELS, with_pixel_budget
 from carepath.request import Reply, Request, Video
 
-if TYPE_CHECKING:
-    import aiohttp
-
 log = logging.getLogger("carepath")
 _REASONING = re.compile(r"(o\d|gpt-([5-9]|\d\d(?!-turbo)))")
 _MOST_RESPONSE_BYTES = 64 * 2**20
@@ -46,7 +44,7 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 
 @dataclass
 class _Server:
-    session: "aiohttp.ClientSession"
+    session: aiohttp.ClientSession
     reveals: bool = True
     """Whether it may say something of its weights. It is not asked again once it has not."""
     told: bool = False
@@ -104,8 +102,6 @@ class OpenAI(Hosted):
         super().check(workload)
 
     async def start(self, workload: Workload) -> None:
-        import aiohttp
-
         # Not the session's headers, which aiohttp would also show to a proxy.
         self._headers = {"Content-Type": "application/json"}
         if key := self.api_key():
@@ -136,8 +132,6 @@ class OpenAI(Hosted):
         return [found for found in await asyncio.gather(*map(self._ask, urls)) if found]
 
     async def send(self, request: Request, encoded: Base64, stream: bool) -> Reply:
-        import aiohttp
-
         streaming = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
         url = self._replicas.home_of(request.episode)
         fields = streaming | self._fields(request)
@@ -221,8 +215,6 @@ class OpenAI(Hosted):
         return f"{deployment}/chat/completions?api-version={quote(self.api_version)}"
 
     async def _post(self, url: str, chunks: Chunks, encoded: Base64) -> Reply:
-        import aiohttp
-
         headers = self._headers | {"Content-Length": str(encoded.length(chunks))}
         data = chunks[0] if len(chunks) == 1 else encoded.stream(chunks)
         received, status = bytearray(), None
@@ -266,8 +258,6 @@ class OpenAI(Hosted):
 
     async def _ask(self, url: str) -> Served | None:
         """Callers that wait together share one question, put after the last of them came."""
-        import aiohttp
-
         server, unreachable = self._servers[url], False
 
         async def get(address: str) -> Any:
@@ -315,7 +305,7 @@ def _lost_frames(reply: Reply, videos: Sequence[Video]) -> bool:
 
 
 async def _receive(
-    response: "aiohttp.ClientResponse", into: bytearray, deadline: asyncio.Timeout, patience: float
+    response: aiohttp.ClientResponse, into: bytearray, deadline: asyncio.Timeout, patience: float
 ) -> None:
     """Each event puts the deadline off. The comments that gateways send as filler do not."""
     clock = asyncio.get_running_loop().time

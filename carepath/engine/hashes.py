@@ -1,0 +1,75 @@
+"""The hash of each episode's content and files, wherever they lie.
+
+Hashing a cohort's scans can take an hour, so a new run hashes each patient's just before it plays
+them. Until then the patient has a hash of everything else, and no stored reply rests on them.
+"""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from carepath._util.hashing import digest
+from carepath.cohort.cohort import Cohort
+from carepath.cohort.episode import Episode
+from carepath.cohort.paths import source_of
+from carepath.store.records import Row
+from carepath.store.store import meta_rows
+from imaging import Renderer
+
+_UNREAD = "unread:"
+
+
+def hash_of(episode: Episode, fingerprints: Mapping[int, str]) -> str:
+    """`fingerprints` go by place in the timeline. One is empty if its scan is not yet hashed."""
+    data, read = episode.as_data(), all(fingerprints.values())
+    for index, fingerprint in fingerprints.items():
+        data["timeline"][index] |= {"path": fingerprint if read else "", "mask": None}
+    return digest(data) if read else _UNREAD + digest(data)
+
+
+class EpisodeHashes:
+    def __init__(self, cohort: Cohort, renderer: Renderer, so_far: Mapping[str, str]) -> None:
+        self._cohort, self._renderer = cohort, renderer
+        self._hashes = dict(so_far)
+        self.unread = {
+            name: position
+            for position, name in enumerate(cohort.ids)
+            if so_far[name].startswith(_UNREAD)
+        }
+
+    @property
+    def of_cohort(self) -> str:
+        return digest(sorted(self._hashes.items()))
+
+    def all(self) -> Mapping[str, str]:
+        """Reads whatever is unread."""
+        names = list(self.unread)
+        with ThreadPoolExecutor(2, "carepath-hash") as pool:
+            self._hashes.update(zip(names, pool.map(self._read, names), strict=True))
+        self.unread.clear()
+        return self._hashes
+
+    def read(self, name: str) -> list[Row]:
+        """Hash one unread patient, for one caller at a time. Returns what the store must learn."""
+        self._hashes[name] = self._read(name)
+        row = self._row(self.unread.pop(name), name)
+        return [row] if self.unread else [row, *meta_rows({"cohort_hash": self.of_cohort})]
+
+    def rows(self, stored: Mapping[str, str]) -> Iterator[Row]:
+        """The episodes that a store lacks, or has under another hash. It keeps its order."""
+        for position, name in enumerate(stored or self._cohort.ids):
+            if stored.get(name) != self._hashes[name]:
+                yield self._row(position, name)
+
+    def has_changed(self, name: str, stored: str) -> bool:
+        if not stored.startswith(_UNREAD):
+            return stored != self._hashes[name]
+        episode = self._cohort[name]
+        return stored != hash_of(episode, {i: "" for i, e in enumerate(episode.timeline) if e.path})
+
+    def _read(self, name: str) -> str:
+        episode = self._cohort[name]
+        scans = {i: source_of(e, mask=True) for i, e in enumerate(episode.timeline) if e.path}
+        return hash_of(episode, {i: self._renderer.fingerprint(of) for i, of in scans.items()})
+
+    def _row(self, position: int, name: str) -> Row:
+        return "episodes", (position, name, self._hashes[name], self._cohort.packed(name))
