@@ -5,6 +5,7 @@
 patients=20  seed=0  out=cohorts/synthetic  workers=(every core)
 twins=false      pairs with the same text and different scans
 rubrics=false    an open question with criteria in every phase
+orders=false     tests exist only if the model orders them, at illustrative prices
 noise=0          routine and misleading notes per patient, up to 1000
 language=mixed   en or zh          wording=mixed   tune or heldout
 edition=mixed    8 or 9            rules=DIR       your own rule tables
