@@ -182,6 +182,8 @@ class Table:
     """Whether the page draws each share on a scale, in the colour of its row's place."""
     brief: bool = False
     """Whether it is what the run was for, so that the brief output shows it instead of Scores."""
+    beside_brief: bool = False
+    """Whether the brief output shows it after Scores."""
 
     @cached_property
     def columns(self) -> list[Column]:

@@ -54,6 +54,7 @@ def print_summary(summary: Summary, *, verbose: bool = False) -> None:
         blocks = [
             *(findings if console().width >= _WIDE else findings[:1]),
             *(tables or [brief_table(report)]),
+            *(block for block in blocks if isinstance(block, Table) and block.beside_brief),
             *(note for note in notes if note.warning),
             *missing_notes(summary),
         ]

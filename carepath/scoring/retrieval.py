@@ -7,6 +7,7 @@ import numpy as np
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.contrasts import GapContrast, gap_contrasts
 from carepath.scoring.grid import RunGrid, rate_of_sums
+from carepath.scoring.orders import unordered_in
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
 from carepath.scoring.usage import UsageCounter
 from carepath.scoring.values import Money, Rate, Record, Tokens
@@ -16,7 +17,10 @@ _RATES = ("recall", "precision", "all_needs", "budget_binds")
 
 
 class Retrieval(Record):
-    """`wrong` counts the wrong answers by what was retrieved for them."""
+    """`wrong` counts the wrong answers by what was retrieved for them.
+
+    Evidence that was not ordered cannot be retrieved, so the rates leave it out.
+    """
 
     context_tokens: int | None
     recall: Rate
@@ -45,13 +49,14 @@ class RetrievalCounter(Accumulator):
         for (arm, trial), tasks in result.tasks.items():
             tally = self._tallies[arm]
             tally.counts["plays"] += 1
+            unordered = unordered_in(result.episode, tasks)
             for each in tasks:
                 if trial == 0 and each.reply is not None:
-                    tally.add(each, result.episode.cluster)
+                    tally.add(each, result.episode.cluster, unordered)
 
     def of_arm(self, arm: str) -> Retrieval:
         counts, usage = self._tallies[arm].counts, self._usage.of_arm(arm)
-        tokens = usage.input_tokens + usage.output_tokens
+        tokens, lacking = usage.input_tokens + usage.output_tokens, counts["not_ordered"]
         return Retrieval(
             context_tokens=self._budgets.get(arm),
             **self._tallies[arm].rates(),
@@ -59,7 +64,8 @@ class RetrievalCounter(Accumulator):
             evidence_tokens=_mean(counts["tokens"], counts["budgeted"]),
             tokens_per_patient=_mean(tokens or None, counts["plays"]),
             cost_per_patient=_mean(usage.cost, counts["plays"]),
-            wrong={cause: counts[cause] for cause in CAUSES},
+            wrong={cause: counts[cause] for cause in CAUSES}
+            | ({"not_ordered": lacking} if lacking else {}),
         )
 
     def gaps(self) -> list[GapContrast]:
@@ -85,9 +91,9 @@ class _Tally:
             name: defaultdict(lambda: [0, 0]) for name in _RATES
         }
 
-    def add(self, result: TaskResult, cluster: str) -> None:
+    def add(self, result: TaskResult, cluster: str, unordered: frozenset[str]) -> None:
         context = result.record.get("context", {})
-        needs, shown = set(result.task.needs), set(result.evidence)
+        needs, shown = set(result.task.needs) - unordered, set(result.evidence)
         partly = needs & set(context.get("partial", ()))
         if context:
             self._rate("budget_binds", cluster, context["binds"], 1)
@@ -98,7 +104,8 @@ class _Tally:
             self._rate("all_needs", cluster, needs <= shown, 1)
             self.counts["partly_shown"] += len(partly)
         if not (result.correct or result.missing):
-            self.counts[_cause(needs, shown, partly)] += 1
+            lacking = unordered.intersection(result.task.needs)
+            self.counts["not_ordered" if lacking else _cause(needs, shown, partly)] += 1
 
     def rates(self) -> dict[str, Rate]:
         """None of them rests on an answer, so none has a baseline."""

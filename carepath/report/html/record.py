@@ -12,6 +12,7 @@ from carepath._util.hashing import canonical
 from carepath.cohort.episode import Answerable, Evidence, Task
 from carepath.cohort.gold import gold_of, is_right, label_of
 from carepath.cohort.times import moment, not_after, write_time
+from carepath.scoring.orders import unordered_in
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
 from carepath.scoring.rubric.reviews import Reviews, Spot, person
 from carepath.scoring.rubric.verdicts import outcome
@@ -80,7 +81,10 @@ def case_record(
         "timeline": [_entry(entry) for entry in timeline],
         "tasks": [_task(task, timeline) for task in episode.tasks],
         "lanes": [
-            {"marks": [_result(t, calls, _unlabelled(t, played, reviewer)) for t in tasks]}
+            {
+                "marks": [_result(t, calls, _unlabelled(t, played, reviewer)) for t in tasks],
+                "unordered": sorted(unordered_in(episode, tasks)),
+            }
             if (tasks := patient.tasks.get(played)) is not None
             else {"excused": patient.excused[played[0]]}
             for played in _arms_and_trials(results)
@@ -177,6 +181,8 @@ def _entry(entry: Evidence) -> _Json:
         "arrives": write_time(entry.arrives),
         "text": entry.text,
         "scan": bool(entry.path),
+        **({"ordered_by": entry.ordered_by.task} if entry.ordered_by else {}),
+        **({"cost": entry.cost} if entry.cost is not None else {}),
     }
 
 

@@ -22,6 +22,7 @@ from carepath.scoring.usage import Totals
 
 _USAGE = ("Calls", "Tokens in", "Of them cached", "Tokens out", "Cost")
 _CAUSES = {
+    "not_ordered": "evidence not ordered",
     "not_retrieved": "evidence not retrieved",
     "partly_retrieved": "shown in part or summarised",
     "retrieved": "shown, and the model failed",
@@ -35,10 +36,10 @@ def cost(report: Report) -> Iterator[Block]:
     tokens = [(arm, _tokens(usage) / n) for arm, usage, n in played if _tokens(usage)]
     if priced:
         note = "In the currency of the prices that each run was given."
-        yield _against("cost", "Cost per patient", priced, note)
+        yield success_against("cost", "Cost per patient", priced, note)
     if len(tokens) > len(priced):
         note = "Give model.prices.input and model.prices.output to see this in money."
-        yield _against("tokens", "Tokens per patient", tokens, note)
+        yield success_against("tokens", "Tokens per patient", tokens, note)
     yield Table(
         "Reading time",
         [report.arm_heading, "Tasks", "Minutes in all", "Median seconds a task"],
@@ -89,7 +90,7 @@ def _played(arm: Arm) -> int:
     return (run.patients - sum(arm.scores.not_applicable.values())) * run.trials
 
 
-def _against(subject: str, axis: str, spent: Sequence[tuple[Arm, float]], note: str) -> Plot:
+def success_against(subject: str, axis: str, spent: Sequence[tuple[Arm, float]], note: str) -> Plot:
     """Strict success against an amount; task accuracy where an arm has no strict result."""
     name = "strict" if all(arm.scores.metrics["strict"].n for arm, _ in spent) else "task_accuracy"
     series = [Series(arm.label, [arm.scores.metrics[name]], arm.colour) for arm, _ in spent]
@@ -105,7 +106,9 @@ def retrieval(report: Report) -> Iterator[Block]:
     ]
     if spent:
         note = "The evidence alone. The Cost section has the tokens of every call."
-        yield _against("evidence shown", "Estimated tokens of evidence per task", spent, note)
+        yield success_against(
+            "evidence shown", "Estimated tokens of evidence per task", spent, note
+        )
     yield from report.per_run(_retrieval_tables)
 
 
@@ -133,11 +136,11 @@ def _retrieval_tables(summary: Summary) -> Iterator[Table]:
         },
     )
     if any(of.recall.n and any(of.wrong.values()) for of in arms.values()):
-        used = [cause for cause in _CAUSES if any(of.wrong[cause] for of in arms.values())]
+        used = [cause for cause in _CAUSES if any(of.wrong.get(cause) for of in arms.values())]
         yield _by_arm(
             "Wrong answers, by what was shown",
             {
-                name: {_CAUSES[cause]: of.wrong[cause] for cause in used}
+                name: {_CAUSES[cause]: of.wrong.get(cause, 0) for cause in used}
                 for name, of in arms.items()
             },
         )
