@@ -181,7 +181,8 @@ def _text_tokens(plan: RunPlan, combined: PlannedArm, room: int, questions: int)
     if combined.skip_reason(plan.turns(episode), episode):
         return questions
     # The arm may leave text out, so its real request decides.
-    request = preview(replace(plan, arms=(combined,)), longest.episode, longest.task)
+    alone = replace(plan, arms=(combined,))
+    request = preview(alone, longest.episode, longest.task, all_ordered=True)
     return sum(estimate_tokens(message.text) for message in request.messages)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from carepath._util.wording import some
 from carepath.cohort.episode import Episode
+from carepath.cohort.gold import gold_of
+from carepath.cohort.orders import orders_of
 from carepath.cohort.times import not_after
 from carepath.engine.plan import RunPlan
 
@@ -25,7 +27,11 @@ def _doubts(episode: Episode) -> Iterator[tuple[str, str]]:
             yield "the entry is empty. Add its `text` or `path`.", entry.id
         if entry.path and not any(not_after(entry.arrives, t.cutoff) for t in episode.tasks):
             yield "the scan arrives after every cutoff, so no task sees it.", entry.id
+    orders = orders_of(episode)
+    unordered = orders.unordered(orders.placed_by(episode, gold_of))
     for task in episode.tasks:
+        if unordered.intersection(task.needs):
+            yield "the task needs evidence that the gold answers do not order.", task.id
         known = any(not_after(entry.at, task.cutoff) for entry in episode.timeline)
         if episode.timeline and not known and task.prompt is None:
             yield "the cutoff lies before all of the patient's evidence.", task.id

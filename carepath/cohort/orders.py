@@ -41,13 +41,13 @@ class Orders:
         return frozenset(name for name, needed in self.requires.items() if needed & declined)
 
 
-_NONE = Orders({}, {}, {})
+NO_ORDERS = Orders({}, {}, {})
 
 
 def orders_of(episode: Episode) -> Orders:
     ordered = {entry.id: entry.ordered_by for entry in episode.timeline if entry.ordered_by}
     if not ordered:
-        return _NONE
+        return NO_ORDERS
     by_task: dict[str, list[tuple[str, Order]]] = {}
     for name, order in ordered.items():
         by_task.setdefault(order.task, []).append((name, order))

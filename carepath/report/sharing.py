@@ -38,7 +38,8 @@ _MODEL_KEYS = ("backend", "name", "revision", "max_tokens", "temperature", "top_
 _WARNINGS = {
     *("incomplete", "context_overflow", "no_strict", "control", "unanswered", "extraction"),
     *("addressed_judge", "prompt_cut", "reasoning_only", "arm_changes_nothing", "cohort_note"),
-    *("votes_identical", "frames_lost", "description_cut", "cohort_caveat"),
+    *("votes_identical", "frames_lost", "description_cut", "cohort_caveat", "scan_not_ordered"),
+    "trained_on",
 }
 """The codes whose texts hold only counts, the names of arms, and a public cohort's own notes."""
 _PLAIN_WORD = (

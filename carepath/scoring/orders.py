@@ -1,17 +1,20 @@
 """What each arm's orders cost, and which errors were made without evidence that it could order."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from carepath._util.wording import count
 from carepath.cohort.episode import Episode
 from carepath.cohort.gold import constant_answer
 from carepath.cohort.orders import RECORD_KEY, cost_of, orders_of
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.grid import FAILED, RIGHT, Flags, Measure, RunGrid, rate
+from carepath.scoring.habits import parts_of
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
-from carepath.scoring.values import Money, Rate, Record
+from carepath.scoring.sight import CONTROLS
+from carepath.scoring.values import Money, Rate, Record, RunWarning
 
 
 class OrderErrors(Record):
@@ -48,11 +51,14 @@ class _Tally:
         self.cost = 0.0
         self.lacking = array("i")
         """The grid's rows whose tasks need something unordered."""
+        self.lacking_scans = 0
 
     def add(self, episode: Episode, first_row: int, unordered: frozenset[str]) -> None:
         self.cost += cost_of(episode, unordered)
         rows = enumerate(episode.tasks, first_row)
         self.lacking.extend(row for row, task in rows if unordered.intersection(task.needs))
+        scans = unordered.intersection(entry.id for entry in episode.timeline if entry.path)
+        self.lacking_scans += sum(not scans.isdisjoint(task.needs) for task in episode.tasks)
 
 
 class OrderCounter(Accumulator):
@@ -61,6 +67,7 @@ class OrderCounter(Accumulator):
     NEEDS = (RunGrid,)
 
     def __init__(self, results: Results, grid: RunGrid) -> None:
+        self._results = results
         self._grid, self._constants = grid, results.meta["constants"]
         self._rows, self._seen = 0, False
         self._own = {arm: _Tally() for arm in results.arms}
@@ -79,6 +86,16 @@ class OrderCounter(Accumulator):
             if trial == 0:
                 self._own[arm].add(episode, first_row, unordered_in(episode, results))
                 self._constant[arm].add(episode, first_row, orders.unordered(placed))
+
+    def warnings(self) -> Iterator[RunWarning]:
+        lacking = {arm: own.lacking_scans for arm, own in self._own.items() if own.lacking_scans}
+        parts = parts_of(self._results) if lacking else {}
+        if arm := next((arm for arm in lacking if not parts[arm].isdisjoint(CONTROLS)), None):
+            text = (
+                f"In {arm}, {count(lacking[arm], 'task')} lacked a scan that was not ordered, so "
+                "image controls understate what pictures add. Combine each arm with all_ordered."
+            )
+            yield RunWarning(code="scan_not_ordered", text=text)
 
     def of_arm(self, arm: str) -> OrderScores | None:
         grid, own, constant = self._grid, self._own[arm], self._constant[arm]

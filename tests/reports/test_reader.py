@@ -82,6 +82,21 @@ def test_a_person_plays_pauses_resumes_and_is_compared_with_a_model(tmp_path, pa
     assert strict["delta"] == 1
 
 
+@pytest.mark.browser
+def test_a_person_is_shown_what_they_ordered_and_nothing_else(tmp_path, page):
+    timeline = [
+        {"id": x, "at": 3, "kind": "lab", "label": f"Assay {x}", "cost": 5, "text": f"Result {x}."}
+        | {"ordered_by": {"task": "dx", "option": x}}
+        for x in "AB"
+    ]
+    with reading(tmp_path, [episode(timeline=timeline)]) as (link, _):
+        begin(page, link)
+        page.check("[type=radio][value=B]")
+        submit(page)
+        expect(page.locator(".latest")).to_contain_text("Result B.")
+        assert "Assay A" not in str(fetch(link, "task")[1]) + page.content()
+
+
 @pytest.mark.parametrize("arms", ["[gold_history]", "[full,no_images]"])
 def test_a_person_gets_no_gold_and_no_second_look(arms, tmp_path):
     words = [*cohort(tmp_path / "cohort"), "model=human", f"arms={arms}"]

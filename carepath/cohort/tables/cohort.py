@@ -22,6 +22,7 @@ from carepath.cohort.tables.sheets import Row, Table, plain, read_table
 from carepath.errors import InputError
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".csv.gz", ".tsv.gz")
+_ORDER = "ordered_by_"
 _SOURCES = ("synthetic", "public", "clinical")
 _OF_THE_PATIENT = ("patient", "source", "cluster", STRATUM)
 # Where "None" or "N/A" may be just what was meant.
@@ -122,6 +123,10 @@ class Tables(CohortSource):
         try:
             table = read_table(path, recognise, findings, sheet=layout.word, named=named.values())
             _check_source(table, findings, named="source" in named)
+            if "cost" in table.columns and not (
+                "ordered_by_task" in table.columns or "cost" in named
+            ):
+                _pass_over(table, "cost")  # an export's own, for billing
             layout.check(table, findings)
         except InputError as error:
             findings.faults.append(str(error))
@@ -157,9 +162,13 @@ def _check_source(table: Table, findings: Findings, *, named: bool) -> None:
                 "If the column means something else, rename it."
             )
     elif first:
-        table.others.append(table.columns.pop("source"))
-        for row in table.rows:
-            row.cells.pop("source", None)
+        _pass_over(table, "source")
+
+
+def _pass_over(table: Table, column: str) -> None:
+    table.others.append(table.columns.pop(column))
+    for row in table.rows:
+        row.cells.pop(column, None)
 
 
 def _by_patient(table: Table, findings: Findings) -> dict[str, list[Row]]:
@@ -254,6 +263,8 @@ def _timeline(rows: Sequence[Row]) -> list[dict[str, Any]]:
         kind = entry.setdefault("kind", "imaging" if "path" in entry else "note").lower()
         seen[kind] += 1
         entry.setdefault("id", f"{kind}-{seen[kind]}")
+        if order := {k: entry.pop(_ORDER + k) for k in _prefixed(entry, _ORDER)}:
+            entry["ordered_by"] = order
         entries.append(
             entry | {k: _items(entry[k], "|;\n") for k in ("path", "mask") if k in entry}
         )

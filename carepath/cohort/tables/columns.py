@@ -11,6 +11,7 @@ from carepath.cohort.tables.sheets import Table, plain
 from carepath.errors import InputError
 
 OPTION, STRATUM = "option ", "stratum "
+ORDER_COLUMNS = ("ordered_by_task", "ordered_by_option", "cost")
 
 _PATIENT = {
     "patient": "patient_id episode episode_id subject subject_id case case_id 患者 患者编号",
@@ -29,6 +30,7 @@ _EVENTS = {
     "mask": "masks mask_path",
     "report": "",
     "corrects": "",
+    **dict.fromkeys(ORDER_COLUMNS, ""),
 }
 _TASKS = {
     "id": "task task_id question_id",
@@ -78,6 +80,9 @@ class Layout:
     def check(self, table: Table, findings: Findings) -> None:
         """A near miss stops the run: an unread `available_at` would show results too early."""
         absent = {plain(column): column for column in self.spellings if column not in table.columns}
+        if not table.columns.keys() & set(ORDER_COLUMNS):
+            # Exports have an ORDERED_BY of their own, which names a doctor.
+            absent = {key: column for key, column in absent.items() if column not in ORDER_COLUMNS}
         known = self.headings({})
         for heading in (heading for heading in table.others if plain(heading) not in known):
             for near in difflib.get_close_matches(plain(heading), absent, n=1, cutoff=0.8):

@@ -10,6 +10,7 @@ from carepath.report.sections.contrasts import contrasts
 from carepath.report.sections.cost import cost, retrieval
 from carepath.report.sections.findings import findings, sight
 from carepath.report.sections.headline import headline
+from carepath.report.sections.orders import orders
 from carepath.report.sections.own_scores import benchmark
 from carepath.report.sections.previous import repeated
 from carepath.report.sections.rubric import open_answers
@@ -21,6 +22,7 @@ Section = Callable[[Report], Iterable[Block]]
 SECTIONS: tuple[tuple[str, Section], ...] = (
     ("Findings", findings),
     ("Headline", headline),
+    ("Orders", orders),
     ("Over time", repeated),
     ("Care path", path),
     ("Benchmark", benchmark),

@@ -58,7 +58,7 @@ function caseOf(patients, patient, records, query, wanted) {
     caseHead(patient, record, matching(patients, query), query),
     pathOf(lines, query, { task: id, lane: line.lane }),
     el("div.case-body",
-      timelineOf(record, task, line.lane, record.lanes[line.lane.slot].marks[index]),
+      timelineOf(record, task, line, index),
       el("div",
         questionOf(task),
         reviewHint(task, record),
@@ -128,14 +128,19 @@ function sentOf(entry, task, parts) {
   return hasText || !entry.text ? "sent" : "pictures sent, text cut or not sent";
 }
 
-function timelineOf(record, task, lane, result) {
+function timelineOf(record, task, line, index) {
+  const { lane } = line;
+  const { marks, unordered } = record.lanes[lane.slot];
+  const result = marks[index];
+  const whyAbsent = (entry) => (entry.ordered_by && taskIndex(line, entry.ordered_by) >= index ? "not yet ordered" : unordered.includes(entry.id) && "not ordered");
   const request = record.calls[result.calls.at(-1)]?.messages.map((number) => record.messages[number]) ?? [];
   const parts = request.flatMap((message) => (message.role === "system" ? [] : message.parts));
   const items = record.timeline.map((entry, i) => {
-    const known = task.states[i] === "k";
+    const absent = whyAbsent(entry);
+    const known = !absent && task.states[i] === "k";
     const sent = known && result.evidence.includes(entry.id) ? sentOf(entry, task, parts) : "not sent";
-    const state = known ? result.reply != null && sent : task.states[i] === "p" ? `pending until ${entry.arrives}` : "not yet known";
-    const facts = [entry.at, known && entry.arrives !== entry.at && `back ${entry.arrives}`, state].filter(Boolean).join(" · ");
+    const state = absent || (known ? result.reply != null && sent : task.states[i] === "p" ? `pending until ${entry.arrives}` : "not yet known");
+    const facts = [entry.at, known && entry.arrives !== entry.at && `back ${entry.arrives}`, state, entry.cost != null && `price ${entry.cost.toLocaleString("en")}`].filter(Boolean).join(" · ");
     const text = entry.text ?? (entry.scan ? "Pictures only." : "");
     const heading = el("summary",
       el("small", facts, task.needs.includes(entry.id) && el("span.needed", " · needed")),

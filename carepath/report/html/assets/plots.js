@@ -124,8 +124,15 @@ const KINDS = {
   scatter(spec, theme) {
     const xs = spec.amounts;
     const log = Math.min(...xs) > 0 && Math.max(...xs) / Math.min(...xs) > 30;
+    const places = spec.series.map((series, s) => `${xs[s]} ${series.points[0]?.value}`);
+    const trace = (series, s) => {
+      const made = { ...estimates(series, "y", theme), x: [xs[s]] };
+      // A point that later ones would cover shows as a ring around them.
+      made.marker.size += 6 * Math.min(4, places.slice(s + 1).filter((place) => place === places[s]).length);
+      return made;
+    };
     return {
-      data: spec.series.map((series, s) => ({ ...estimates(series, "y", theme), x: [xs[s]] })),
+      data: spec.series.map(trace),
       x: { title: spec.axis, ...(log ? { type: "log", dtick: "D2", minorloglabels: "complete" } : { range: [0, 1.1 * Math.max(...xs) || 1] }) },
       y: { ...SHARE, title: spec.side },
       height: 310,
