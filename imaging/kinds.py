@@ -40,6 +40,8 @@ def survey(files: Sequence[Path]) -> Survey:
 
     There they are mostly a packed copy or a mask, and no part of what is to be shown.
     """
+    if len(files) == 1 and (kind := kind_of(head_of(files[0]), files[0])) in _FIRST_CHOICE:
+        return Survey({files[0]: kind}, [])
     heads = {file: head_of(file) for file in files}
     kinds = {file: kind_of(head, file) for file, head in heads.items()}
     for file in files:

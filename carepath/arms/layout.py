@@ -38,10 +38,7 @@ async def messages_of(turn: Turn) -> list[Message]:
     scans = iter(await _scans(turn))
     for entry in turn.entries:
         groups[bisect_left(indices, entry.since)].append((entry, next(scans) if entry.scan else ()))
-    messages = []
-    for past, shown in zip(chat, groups, strict=False):
-        messages.append(_user_message(past.question, shown, turn))
-        messages.append(Message("assistant", (past.reply.strip() or "(no answer)",)))
+    messages = (m for pair in zip(chat, groups, strict=False) for m in _exchange(*pair, turn))
     return [*messages, _user_message(turn.question, groups[-1], turn)]
 
 
@@ -173,6 +170,19 @@ async def _scans(turn: Turn) -> Sequence[Sequence[Part]]:
         turn.record["thinned"] = {"from": total, "to": sum(map(len, kept))}
         drawn = [tuple(d[at] for at in keep) for d, keep in zip(drawn, kept, strict=True)]
     return [scan_parts(pictures, presentation) for pictures in drawn]
+
+
+def _exchange(past: Exchange, shown: Shown, turn: Turn) -> tuple[Message, Message]:
+    """Every later turn repeats it, so it is laid out, and hashed, only when its sources change."""
+    sources = shown, turn.picture_label, turn.suffix
+    for before, messages in past.laid_out:
+        if before == sources:
+            return messages
+    reply = Message("assistant", (past.reply.strip() or "(no answer)",))
+    messages = _user_message(past.question, shown, turn), reply
+    if not past.question.fills:  # which rest on the history too
+        past.laid_out[:] = [(sources, messages)]
+    return messages
 
 
 def _user_message(question: Question, shown: Shown, turn: Turn) -> Message:

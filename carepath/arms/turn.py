@@ -77,6 +77,10 @@ class Exchange:
     question: Question
     reply: str
     answer: Value | None
+    laid_out: list[tuple[object, tuple[Message, Message]]] = field(
+        default_factory=list, init=False, compare=False, repr=False
+    )
+    """Its two messages as a later turn last showed them, after what they were made from."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ def as_keyword(value: Any) -> Any:
 
 def _phase(value: Any) -> Any:
     """`Follow-up` must not pass as a new phase, which would drop it from strict success."""
+    if isinstance(value, str) and value in PHASE_ROLES:
+        return value
     letters = str(as_keyword(value)).replace("_", "")
     return next((known for known in PHASE_ROLES if known.replace("_", "") == letters), value)
 
@@ -100,6 +102,8 @@ class _Record(BaseModel):
         if not isinstance(data, dict):
             return data
         fields = cls.__pydantic_fields__
+        if data.keys() <= fields.keys() and None not in data.values():
+            return data
         return {
             key if key in fields or as_keyword(key) in data else as_keyword(key): value
             for key, value in data.items()

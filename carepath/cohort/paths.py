@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -11,6 +12,7 @@ from carepath.cohort.episode import Episode, Evidence
 from carepath.cohort.times import moment, not_after
 from carepath.cohort.validation import Fault
 from imaging import ImagingError, Source, files_of
+from imaging.files import IMAGE_SUFFIXES
 
 _SNAPSHOT = re.compile(r"(.*)/((?:datasets|models|spaces)--[^/]+)/snapshots/[^/]+(?:/.*)?")
 # A new Path is parsed and hashed afresh, and each pass over a cohort names the same files.
@@ -53,6 +55,7 @@ class AllowedRoots:
         self._start = start.absolute()
         self._roots = _prefixes(roots)
         self._holds = cache(partial(_is_within, prefixes=self._roots))
+        self._paths: dict[str, Path] = {}
 
     def faults(self, timeline: Mapping[int, Evidence]) -> Iterator[Fault]:
         for index, entry in timeline.items():
@@ -75,17 +78,26 @@ class AllowedRoots:
         )
 
     def _path(self, name: str) -> Path:
-        return self._start / name.replace("\\", "/")
+        if name not in self._paths:
+            self._paths[name] = self._start / name.replace("\\", "/")
+        return self._paths[name]
 
     def _allows(self, path: Path) -> bool:
+        return self._allows_plain(path) or _is_within(path, self._roots)
+
+    def _allows_plain(self, path: Path) -> bool:
         """A plain file lies where its folder does, and a folder is looked up once."""
-        plain = os.path.isfile(path) and not os.path.islink(path)  # noqa: PTH113, PTH114
-        return (plain and self._holds(path.parent)) or _is_within(path, self._roots)
+        try:
+            return stat.S_ISREG(path.lstat().st_mode) and self._holds(path.parent)
+        except OSError:
+            return False
 
     def _problem(self, name: str) -> str | None:
         leaves = "leaves the cohort folder. Move the file in, or set cohort.image_root."
         path = self._path(name)
         try:
+            if name.endswith(IMAGE_SUFFIXES) and self._allows_plain(path):
+                return None
             if not self._allows(path):
                 return f"{name} {leaves}"
             if not path.exists():

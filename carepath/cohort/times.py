@@ -15,7 +15,7 @@ _CLOCK = re.compile(r"[ T,]+(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?([ap]m)?$", re
 
 def parse_time(value: object, *, day_first: bool | None = None) -> Time:
     """Read a time in any usual spelling. 03/01/2024 needs `day_first`: it is never guessed."""
-    if isinstance(value, date):
+    if isinstance(value, date) or (type(value) is int and abs(value) < 10**7):
         return value
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
@@ -69,6 +69,8 @@ def moment(when: Time) -> tuple[int, time]:
 
 def not_after(first: Time, second: Time) -> bool:
     """Two times with zones compare as instants; anything else by its own wall clock."""
+    if type(first) is type(second) and not isinstance(first, datetime):
+        return first <= second  # type: ignore[operator]
     if isinstance(first, datetime) and isinstance(second, datetime):  # noqa: SIM102
         if first.tzinfo and second.tzinfo:
             return first <= second

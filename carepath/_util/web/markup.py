@@ -2,10 +2,10 @@
 
 import base64
 import json
-import zlib
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from isal import isal_zlib
 from markupsafe import Markup, escape
 
 Content: TypeAlias = "str | Iterable[Content] | None"
@@ -32,4 +32,4 @@ def joined(content: Content) -> Markup:
 def packed(data: object) -> str:
     """JSON as deflated base64, which is small and means nothing to an HTML parser."""
     text = json.dumps(data, separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
+    return base64.b64encode(isal_zlib.compress(text.encode())).decode()
