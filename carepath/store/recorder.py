@@ -49,7 +49,7 @@ class Recorder:
     def note(self, row: Row) -> None:
         """Write this soon, with the next reply if one comes. For what a resumed run can redo."""
         self._rows.append(row)
-        self._timer = self._timer or asyncio.get_running_loop().call_later(_SOON, self._wake)
+        self._wake_soon()
 
     async def save(self, rows: Iterable[Row], media: Iterable[MediaFile] = ()) -> None:
         """Return once these are on disk."""
@@ -60,13 +60,16 @@ class Recorder:
         await saved
 
     async def copy(self, rows: Iterable[Row], media: Iterable[MediaFile] = ()) -> None:
-        """As `save`, for what another run holds too. It waits only if the disk falls behind."""
+        """As `note`, for what another run holds too. It waits only if the disk falls behind."""
         if len(self._rows) > _BACKLOG:
             await self.save(rows, media)
         else:
             self._rows += rows
             self._media += media
-            self._wake()
+            self._wake_soon()
+
+    def _wake_soon(self) -> None:
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_SOON, self._wake)
 
     def _wake(self) -> None:
         if self._timer:
