@@ -26,6 +26,7 @@ _LONGEST_CELL = 600
 _SIGNS = {"·": "cdot", "×": "times", "±": "pm", "≤": "le", "≥": "ge", "≈": "approx", "★": "star"}
 _SIGNS |= {"↑": "uparrow", "↓": "downarrow", "→": "rightarrow", "Δ": "Delta", "μ": "mu"}
 _SIGNS |= {"α": "alpha", "β": "beta", "γ": "gamma", "κ": "kappa"}
+_WIDE = frozenset([*"%&#@_<>=+-mwMW", *_SIGNS])
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -153,8 +154,8 @@ def _lines(text: str, width: float) -> int:
 
 
 def _ems(text: str) -> float:
-    wide = sum(c.isupper() + (c in "%&#@_<>=+-mwMW") + (c in _SIGNS) for c in text)
-    narrow = sum(c in " .,il" for c in text)
+    wide = sum(map(str.isupper, text)) + sum(map(_WIDE.__contains__, text))
+    narrow = sum(map(text.count, " .,il"))
     return _LETTER * (cell_len(text) + 0.55 * wide - 0.4 * narrow)
 
 
@@ -167,5 +168,7 @@ def _escaped(text: str, width: float = math.inf) -> str:
         parts = re.split(r"(?<=[/_=,.-])", word[0])
         return "\0".join(part if _ems(part) <= width else "\0".join(part) for part in parts)
 
-    text = re.sub(r"[!-ӿ]+", breakable, printable(" ".join(text.split())))
+    text = printable(" ".join(text.split()))
+    if width < math.inf:
+        text = re.sub(r"[!-ӿ]+", breakable, text)
     return re.sub(r"(?<![^ (])-(?=\d)", "$-$", text.translate(_ESCAPES))

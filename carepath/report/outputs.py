@@ -24,6 +24,8 @@ from carepath.scoring.summary import Summariser, Summary
 from carepath.store.folder import runs_in
 from carepath.store.store import FILE, Store
 
+_LINE = json.JSONEncoder(ensure_ascii=False)
+
 
 def write_run(store: Store) -> Summary:
     """Write the answers, any verdicts, `summary.json` and `report.html`, in one pass."""
@@ -39,12 +41,10 @@ def write_run(store: Store) -> Summary:
                 summariser.add(result)
                 cases.add(result, results)
                 for file, rows_of in files:
-                    file.writelines(
-                        json.dumps(x, ensure_ascii=False) + "\n" for x in rows_of(result)
-                    )
+                    file.writelines(_LINE.encode(row) + "\n" for row in rows_of(result))
         summary = summariser.result()
         with store.output("summary.json") as out:
-            out.write(json.dumps(summary.data(), indent=1, ensure_ascii=False) + "\n")
+            summary.write(out)
         with store.output("report.html") as out:
             report = Report([Run.of(results, summary)])
             write_page(out, report, [f"{store.images.name}/"], cases=cases)

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, get_args
 
@@ -26,7 +26,7 @@ from carepath.request import Status
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.repeats import SameRequests
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
-from carepath.scoring.values import Difference, Interval, Rate
+from carepath.scoring.values import Difference, Interval, Rate, interned
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.intp]
@@ -173,10 +173,13 @@ class Grid:
 
     def rate(self, measure: Measure, codes: Codes) -> Rate:
         """The items right, beside the constant answer's."""
-        rows = measure.rows
+        rows, patient = measure.rows, self.column("patient")
         right = np.array([codes[rows], self.constant[rows]]) == RIGHT
+        if len(rows) and patient[rows[0]] == patient[rows[-1]]:
+            hits, constant = right.all(axis=1) if measure.whole else right.sum(axis=1)
+            return _rate_of_one(int(hits), int(constant), 1 if measure.whole else len(rows))
         if measure.whole:
-            right = np.logical_and.reduceat(right, _firsts(self.column("patient")[rows]), axis=1)
+            right = np.logical_and.reduceat(right, _firsts(patient[rows]), axis=1)
         return rate(right[0], self.clusters(measure), right[1])
 
     def owners(self, measure: Measure) -> Numbers:
@@ -255,7 +258,13 @@ def rate(hits: Flags, clusters: Numbers, constant: Flags | None) -> Rate:
 def rate_of_sums(hits: ArrayLike, totals: ArrayLike, *, baseline: float | None) -> Rate:
     """From one sum of each for every cluster."""
     interval = vars(stats.clustered_interval(hits, totals))
-    return Rate(k=int(np.sum(hits)), n=int(np.sum(totals)), baseline=baseline, **interval)
+    return interned(Rate(k=int(np.sum(hits)), n=int(np.sum(totals)), baseline=baseline, **interval))
+
+
+@lru_cache(maxsize=1024)
+def _rate_of_one(hits: int, constant: int, items: int) -> Rate:
+    """Of one patient, who may have a phase or stratum of their own."""
+    return rate_of_sums([hits], [items], baseline=constant / items)
 
 
 def difference(changes: NDArray[Any], clusters: Numbers, *, reach: float = 1) -> Difference:

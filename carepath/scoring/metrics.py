@@ -4,7 +4,7 @@ import numpy as np
 
 from carepath import stats
 from carepath.scoring.grid import RIGHT, Grid, Measure, estimate
-from carepath.scoring.values import Interval, Rate, Record, absent
+from carepath.scoring.values import Interval, Rate, Record, absent, interned
 
 
 class Trials(Record):
@@ -35,9 +35,11 @@ def overall(grid: Grid, arm: str) -> dict[str, Metric]:
 
 def by_phase(grid: Grid, arm: str) -> dict[str, PhaseRates]:
     return {
-        phase: PhaseRates(
-            task_accuracy=_rate(grid, arm, Measure(rows)),
-            all_right=_rate(grid, arm, Measure(rows, whole=True)),
+        phase: interned(
+            PhaseRates(
+                task_accuracy=_rate(grid, arm, Measure(rows)),
+                all_right=_rate(grid, arm, Measure(rows, whole=True)),
+            )
         )
         for phase, rows in grid.phases.items()
     }

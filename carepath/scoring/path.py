@@ -6,7 +6,7 @@ import numpy as np
 
 from carepath import stats
 from carepath.scoring.grid import ABSENT, RIGHT, Codes, Flags, Grid, Measure, Numbers, split
-from carepath.scoring.values import Points, Rate, Record, Share
+from carepath.scoring.values import Points, Rate, Record, Share, interned
 
 _SMALLEST_GROUP = 5
 
@@ -90,7 +90,8 @@ class _Errors:
 
 
 def _rate(own: stats.RunningRate, constant: stats.RunningRate) -> Rate:
-    return Rate(k=own.k, n=own.n, baseline=constant.k / constant.n, **vars(own.interval()))
+    baseline = constant.k / constant.n
+    return interned(Rate(k=own.k, n=own.n, baseline=baseline, **vars(own.interval())))
 
 
 def _composition(grid: Grid, strict: Measure, codes: Codes) -> Composition:

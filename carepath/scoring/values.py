@@ -1,6 +1,8 @@
 """The values that a summary is made of. A number's type is its unit, so no renderer guesses."""
 
-from typing import Any, Literal
+import json
+from functools import lru_cache
+from typing import Any, Literal, TextIO, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
@@ -16,6 +18,30 @@ class Record(BaseModel):
     def data(self) -> dict[str, Any]:
         """As plain JSON values."""
         return self.model_dump(mode="json")
+
+    def write(self, out: TextIO) -> None:
+        """`data` as JSON, piece by piece, so that no copy of the whole is made."""
+        encoder = json.JSONEncoder(indent=1, ensure_ascii=False, default=_keys_of)
+        out.writelines(encoder.iterencode(self))
+        out.write("\n")
+
+
+R = TypeVar("R", bound=Record)
+
+
+def _keys_of(record: Record) -> dict[str, object]:
+    fields = type(record).__pydantic_fields__
+    return {k: v for k, v in vars(record).items() if v is not None or not fields[k].exclude_if}
+
+
+def interned(record: R) -> R:
+    """An equal record made lately, if any. A cohort with many phases or strata repeats a few."""
+    return cast("R", _first_of(record))
+
+
+@lru_cache(maxsize=1024)
+def _first_of(record: Record) -> Record:
+    return record
 
 
 def absent() -> Any:

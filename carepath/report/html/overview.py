@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -10,7 +11,17 @@ from markupsafe import Markup
 from carepath._util.web.markup import joined, packed, tag
 from carepath._util.web.shell import ASSETS, opening
 from carepath._util.wording import count
-from carepath.report.blocks import LABEL, Block, Figure, Note, Plot, Series, Table, figure
+from carepath.report.blocks import (
+    LABEL,
+    MOST_ROWS,
+    Block,
+    Figure,
+    Note,
+    Plot,
+    Series,
+    Table,
+    figure,
+)
 from carepath.report.exports import exports, slug
 from carepath.report.runs import Report
 from carepath.report.sections import sections_of
@@ -95,18 +106,24 @@ def _drawn(series: Series) -> dict[str, object]:
 
 
 def _table(table: Table, caveat: str) -> Markup:
-    note = table.note
+    note, whole = table.note, len(table.rows) <= MOST_ROWS
+    if not whole:
+        note += (
+            f" These are the first {MOST_ROWS:,} of {len(table.rows):,} rows. "
+            "`carepath report RUN --tables DIR` writes them all."
+        )
+        table = replace(table, rows=table.rows[:MOST_ROWS])
     if table.meters:
         note += " The band is the 95% interval, and the tick is the constant."
     return tag(
         "details.block.table",
         tag("summary", tag("h3", table.title)),
-        _downloads(_FORMATS),
+        _downloads(_FORMATS) if whole else None,
         _meters(table) if table.meters else tag("div.scroll", _grid(table), tabindex="0"),
         tag("p.note", note) if note else None,
         open=not table.folded,
         data_name=slug(table.title),
-        data_exports=packed(exports(table, caveat)),
+        data_exports=whole and packed(exports(table, caveat)),
     )
 
 

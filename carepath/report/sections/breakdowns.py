@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from carepath._util.wording import some
 from carepath.report.blocks import (
+    MOST_ROWS,
     PAGE_ONLY,
     Block,
     Cell,
@@ -77,17 +78,20 @@ def path(report: Report) -> Iterator[Block]:
     )
 
 
-def _path_plots(paths: Sequence[tuple[Arm, PathRates]]) -> Iterator[Plot]:
+def _path_plots(paths: Sequence[tuple[Arm, PathRates]]) -> Iterator[Block]:
     phases = union(of.still_right for _, of in paths)
-    lines = [
-        Series(arm.label, [share(1.0), *map(of.still_right.get, phases)], arm.colour)
-        for arm, of in paths
-    ]
-    yield Plot(
-        "Patients still right, by phase",
-        Lines(["Start", *map(words, phases)], lines),
-        "Patients with no error up to the end of each phase. The last point is strict success.",
-    )
+    if len(phases) > MOST_ROWS:
+        yield Note(f"{len(phases):,} phases are too many to draw the path along them.")
+    else:
+        lines = [
+            Series(arm.label, [share(1.0), *map(of.still_right.get, phases)], arm.colour)
+            for arm, of in paths
+        ]
+        yield Plot(
+            "Patients still right, by phase",
+            Lines(["Start", *map(words, phases)], lines),
+            "Patients with no error up to the end of each phase. The last point is strict success.",
+        )
     parts = [of.composition for _, of in paths]
     series = [
         Series("Strict success", [part.strict for part in parts], symbol="circle"),
