@@ -20,7 +20,10 @@ from carepath.scoring.values import Rate
 KEYS = ("model", "arm", "cohort", "phase", "run")
 BEST = "★"
 _IN_PHASE = {"strict": "all_right", "task_accuracy": "task_accuracy"}
-_NO_DIFFERENCE = ("out", "arms", "reuse", "from", "concurrency", "budget", "config_dir", "executor")
+_NO_DIFFERENCE = (
+    *("out", "arms", "reuse", "from", "concurrency", "budget", "config_dir", "executor"),
+    "trained_on",
+)
 _UNSET = "null"
 _WITHIN_RUN = ("arm", "phase")
 
