@@ -109,7 +109,7 @@ def kind_of(head: bytes, path: Path) -> Kind:
         return "picture"
     if head[:2] == b"BM" and head[6:10] == b"\0\0\0\0":
         return "picture"
-    inner, name = _inflate(head) if head.startswith(GZIP) else head, path.name.lower()
+    inner, name = inflated(head), path.name.lower()
     if inner[344:348] == b"n+1\0" or inner[4:8] == b"n+2\0":
         return "nifti"
     if _is_bare_dicom(head):
@@ -126,9 +126,10 @@ def kind_of(head: bytes, path: Path) -> Kind:
     return "zip" if head.startswith(b"PK") and name.endswith(".zip") else "other"
 
 
-def _inflate(head: bytes) -> bytes:
+def inflated(head: bytes) -> bytes:
+    """Enough of a file's start, gzipped or not, to hold a NIfTI header."""
     try:
-        return zlib.decompressobj(wbits=31).decompress(head, 544)
+        return zlib.decompressobj(31).decompress(head, 544) if head.startswith(GZIP) else head
     except zlib.error:
         return b""
 

@@ -12,7 +12,7 @@ from nibabel.spm2analyze import Spm2AnalyzeHeader
 
 from imaging.errors import MAX_SLICES
 from imaging.formats.blocks import Band, Block, beside, packing_of, volumes_of
-from imaging.packed import gunzipped, open_file
+from imaging.kinds import head_of, inflated
 from imaging.volume import Floats, Volume
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code: metres, microns
@@ -21,9 +21,7 @@ _UNORIENTED = "The orientation is unknown: left and right may be either way roun
 
 
 def read_nifti(path: Path) -> list[Volume]:
-    with open_file(path) as file:
-        head = (gunzipped(file) if packing_of(path) == "gzip" else file).read(540)
-    header = _header(head)
+    header = _header(inflated(head_of(path)))
     is_nifti = isinstance(header, Nifti1Header)
     single = is_nifti and b"+" in header["magic"].item()
     data = path if single else beside(path)
