@@ -155,13 +155,21 @@ def run(*overrides: str, model: Model | None = None) -> Run | dict[str, Run]:
                 'carepath.from_transformers(model, processor), or name a back end: "model=NAME".'
             )
         model._held_weights = weights_in(model)
+    finished = run_all(overrides, model)
+    runs = {name: Run(folder, summary.data()) for name, (folder, summary) in finished.items()}
+    return runs.get("", runs)
+
+
+def run_all(
+    overrides: Sequence[str], model: Model | None = None
+) -> dict[str, tuple[Path, Summary]]:
+    """The folder and summary of each of a cohort's parts, or of the one run, under no name."""
     configs = configs_of(overrides, model)
     if None in configs:
-        return _run_one(configs[None], overrides)
+        return {"": _run_one(configs[None], overrides)}
     runs = {str(name): _run_one(config, None) for name, config in configs.items()}
     if out := next(iter(configs.values())).out:
-        summaries = {name: Summary.model_validate(each.summary) for name, each in runs.items()}
-        write_tiers(summaries, out.parent)
+        write_tiers({name: summary for name, (_, summary) in runs.items()}, out.parent)
     return runs
 
 
@@ -175,7 +183,7 @@ def configs_of(overrides: Sequence[str], model: Model | None = None) -> dict[str
     return parts or {None: as_begun(config)}
 
 
-def _run_one(config: Config, words: Sequence[str] | None) -> Run:
+def _run_one(config: Config, words: Sequence[str] | None) -> tuple[Path, Summary]:
     """`words` are those that ask for just this run."""
     for key in ("episode", "task"):
         if getattr(config, key) is not None:
@@ -190,7 +198,7 @@ def _run_one(config: Config, words: Sequence[str] | None) -> Run:
             with writing(folder, create=True, private=private) as store:
                 store.sources = sources
                 try:
-                    return Run(folder, _play(plan, judge, store).data())
+                    return folder, _play(plan, judge, store)
                 except DifferentRun as error:
                     raise InputError(f"{error}\n{way_on(store, plan, words)}") from error
     except ImagingError as error:
