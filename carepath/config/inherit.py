@@ -29,7 +29,9 @@ OWN_KEYS = frozenset({"out", "reuse", "episode", "task"})
 
 _GROUPS = {"cohort", "model", "judge"}
 _PERMISSIONS = ("allow_hosts", "config_dir", "proxy", "api_key_env")
-_MAIN_INPUTS = re.compile(r"cohort\.(path|events|tasks)|(model|judge|aux\.[^.]+)\.(name|adapter)")
+_MAIN_INPUTS = re.compile(
+    r"cohort\.(path|events|tasks)|(model|judge|aux\.[^.]+)\.(name|adapter)|trained_on"
+)
 _CODE_KEY = re.compile(rf"^({TARGET}|chat_template)$|trust|remote")
 _PROMPTS = (("prompt", "system"), ("prompt", "suffix"))
 _FOLDER_KEY = re.compile(r"(path|root|dir|folder|embedder|reranker)$")

@@ -3,12 +3,20 @@
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from carepath._util.files import read_text
 from carepath._util.later_keys import without_idle_keys
 from carepath._util.settings import Settings, UserPath
 from carepath.answers import Policy
+from carepath.cohort.episode import as_list
 from carepath.errors import InputError
 from carepath.models.cluster import Executor
 from imaging import ALL_SLICES, Presentation
@@ -103,6 +111,7 @@ class Config(ArmKeys):
 
     out: UserPath | None = None
     reuse: list[UserPath] = []
+    trained_on: Annotated[list[UserPath], BeforeValidator(as_list)] = []
     concurrency: int | None = Field(default=None, ge=1)
     executor: Executor = Field(default_factory=Executor)
     probes: bool = False

@@ -22,6 +22,7 @@ from carepath.cohort.source import CohortSource
 from carepath.config.schema import Config
 from carepath.engine.aux_models import aux_agent, aux_models
 from carepath.engine.hashes import EpisodeHashes
+from carepath.engine.overlap import overlap_of
 from carepath.engine.plan import RunPlan
 from carepath.engine.reuse import code_of
 from carepath.models.base import Model, StoredReply
@@ -62,6 +63,8 @@ def enter(store: Store, plan: RunPlan) -> int:
     if store.has_calls() or store.sources or any(arm.uses for arm in plan.arms):
         plan.hashes.all()
     old, meta = store.meta(), describe(plan)
+    if records := plan.config.trained_on:
+        meta["trained_on"] = overlap_of(records, plan.cohort, plan.renderer).model_dump()
     if not store.has_calls():
         if (key := service_key(MODEL)) in old and digest(old["model"]) == digest(meta["model"]):
             meta[key] = old[key]  # replies that were lost have still been billed

@@ -46,6 +46,13 @@ class Missing(Record):
     tasks: list[MissingTask]
 
 
+class Overlap(Record):
+    """The ids of the run's episodes that the exports of `trained_on` hold too."""
+
+    by_content: list[str] = []
+    by_name: list[str] = []
+
+
 class About(Accumulator):
     def __init__(self, results: Results) -> None:
         self._meta = results.meta
@@ -117,10 +124,26 @@ class About(Accumulator):
     def warnings(self) -> Iterator[RunWarning]:
         return (RunWarning(code=code, text=text) for code, text in self._warnings())
 
+    def _overlap(self) -> Iterator[str]:
+        found = Overlap.model_validate(self._meta.get("trained_on", {}))
+        patients = count(self._meta["facts"]["episodes"], "patient")
+        if found.by_content:
+            yield (
+                f"The training data holds {len(found.by_content):,} of the {patients}, or a twin "
+                "or another episode of theirs, so scores may reflect memory."
+            )
+        if found.by_name:
+            yield (
+                f"The training data has the id or cluster of {len(found.by_name):,} of the "
+                f"{patients}, with other content. If those are the same people, scores may "
+                "reflect memory."
+            )
+
     def _warnings(self) -> Iterator[tuple[str, str]]:
         if self._missing:
             tasks = count(self._missing, "task")
             yield "incomplete", f"Incomplete: no result for {tasks}, so scores are lower bounds."
+        yield from (("trained_on", text) for text in self._overlap())
         if overflowed := sum(self.statuses(arm)["overflow"] for arm in self._statuses):
             tasks, patients = count(overflowed, "task"), count(self._overflowing, "patient")
             text = f"Counted as wrong by on_overflow=wrong: {tasks} of {patients}"

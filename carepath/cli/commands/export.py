@@ -1,14 +1,22 @@
-"""Write a run's replies as its benchmark's official prediction file.
+"""Write a run as training data, or as its benchmark's official prediction file.
 
 keys:
-  arm=NAME    which arm (default: the first)
-  trial=N     which trial, counted from 0 (default 0)
-  out=FILE    where to write (default: predictions.jsonl in the run folder)
+  arm=NAME      which arm (default: the first)
+  trial=N       which trial, counted from 0 (default 0)
 
-A folder made by cohort.tier=all gives one file for each tier, in out= or in its `predictions`.
+training data, for TRL's SFTTrainer:
+  format=sft
+  out=DIR       gets train.jsonl, images/ and patients.jsonl, the record for a run's trained_on=
+  replies=gold  the right answers (default); own: the model's; strict: its strict successes
+
+predictions, without format=:
+  out=FILE      default: predictions.jsonl in the run folder. A folder made by cohort.tier=all
+                gives one file for each tier, in out= or in its `predictions`.
 """
 
 import argparse
+from collections.abc import Mapping
+from pathlib import Path
 
 from carepath.cli import DONE, INCOMPLETE, add_settings
 from carepath.errors import InputError
@@ -20,23 +28,59 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from carepath.config.compose import parse_words
+    from carepath.store.folder import run_folder
+
+    keys = parse_words(args.settings)
+    write = _training_data if keys.keys() & {"format", "replies"} else _predictions
+    return write(run_folder(args.run), keys)
+
+
+def _training_data(run: Path, keys: Mapping[str, str]) -> int:
+    from carepath._util.console import show
+    from carepath._util.wording import count
+    from carepath.config.inherit import word
+    from carepath.training.export import TEXT, TRAIN, SftExport
+
+    export = SftExport.build(keys)
+    done = export.write(run)
+    show(
+        f"{export.out / TRAIN}: {count(done.conversations, 'conversation')} of "
+        f"{count(done.patients, 'patient')} in the arm {done.arm}, with {done.replies:,} "
+        f"{'gold' if export.replies == 'gold' else 'of its own'} "
+        f"{'answer' if done.replies == 1 else 'answers'} and {count(done.pictures, 'picture')}."
+    )
+    if not done.pictures:
+        show(f"  For a text-only model, {TEXT} has the same as plain strings.")
+    for reason, patients in done.left_out.items():
+        show(f"  Left out: {count(patients, 'patient')} with {reason}.")
+    if done.unused_tasks:
+        why = "with no gold" if export.replies == "gold" else "at or after a cut or missing reply"
+        show(f"  Left out: {count(done.unused_tasks, 'task')} {why}.")
+    if done.incomplete:
+        show("  Incomplete: the run lacks some results. Finish it, and export again.")
+    if done.private:
+        show("  It holds clinical episodes, so only you can read its files.")
+    show(f"When you evaluate the trained model, add {word('trained_on', str(export.out))}")
+    return INCOMPLETE if done.incomplete else DONE
+
+
+def _predictions(run: Path, keys: Mapping[str, str]) -> int:
     from carepath._util.benchmarks import load
     from carepath._util.console import show
     from carepath._util.wording import count, some
-    from carepath.config.compose import parse_words
-    from carepath.store.folder import run_folder
     from carepath.store.store import FILE, Store
 
-    run = run_folder(args.run)
     tiers = [] if (run / FILE).exists() else sorted(at.parent for at in run.glob(f"*/{FILE}"))
     with Store(tiers[0] if tiers else run) as store:
         own = load(store.meta().get("details", {}).get("benchmark"), "export")
     if own is None:
         raise InputError(
             f"{run} is not a run of a benchmark with a prediction file of its own. Its replies "
-            "are in answers.jsonl, which model=replay reads as it is."
+            "are in answers.jsonl, which model=replay reads as it is. For training data, add "
+            "format=sft out=DIR."
         )
-    outcomes = own.Export.build(parse_words(args.settings)).write(run, tiers)
+    outcomes = own.Export.build(keys).write(run, tiers)
     for outcome in outcomes:
         show(f"{outcome.path}: {count(outcome.rows, 'row')}")
         if outcome.missing:

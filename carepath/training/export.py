@@ -1,0 +1,195 @@
+"""A run as supervised training data, in the shape that TRL's SFTTrainer reads."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, TextIO
+
+from pydantic import Field
+
+from carepath._util.settings import Settings, UserPath
+from carepath._util.wording import suggest
+from carepath.engine.overlap import RECORD, patient_of, renderer_for
+from carepath.engine.reuse import open_source
+from carepath.errors import InputError
+from carepath.scoring.results import EpisodeResult, Results
+from carepath.training.chat import Block, ChatMessage
+from carepath.training.conversations import Conversation, Reader, Replies
+
+TRAIN, TEXT, IMAGES = "train.jsonl", "text.jsonl", "images"
+_WRITTEN = (IMAGES, RECORD, TEXT, TRAIN)
+"""The data set comes last, so that it is never there without its pictures and its record."""
+
+_PICTURE = re.compile(r"([0-9a-f]{64})\.\w+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile(r"<(?=(image|video|\|\w+\||(start|end)_of_\w+)>)")
+
+
+@dataclass
+class Exported:
+    arm: str
+    private: bool
+    conversations: int = 0
+    replies: int = 0
+    patients: int = 0
+    pictures: int = 0
+    unused_tasks: int = 0
+    """Of the patients that were chosen."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Patients, by reason."""
+    incomplete: bool = False
+
+
+class SftExport(Settings):
+    format: Literal["sft"]
+    out: UserPath
+    replies: Replies = "gold"
+    arm: str | None = None
+    trial: int = Field(default=0, ge=0)
+
+    def write(self, run: Path) -> Exported:
+        with open_source(run) as store:
+            results = Results(store)
+            done = Exported(self._arm(results), store.private)
+            with _staged(self.out, private=done.private) as folder:
+                self._fill(folder, results, done)
+                if not done.conversations:
+                    why = "; ".join(f"{n:,} with {reason}" for reason, n in done.left_out.items())
+                    raise InputError(
+                        f"Nothing to export: of the patients in the arm {done.arm}, {why}. "
+                        "Choose another arm=, trial= or replies=."
+                    )
+                if done.pictures:
+                    (folder / TEXT).unlink()
+        return done
+
+    def _arm(self, results: Results) -> str:
+        if self.arm is not None and self.arm not in results.arms:
+            raise InputError(f"The run has no arm {self.arm!r}. {suggest(self.arm, results.arms)}")
+        if self.trial >= results.trials:
+            raise InputError(f"trial={self.trial}: the run's last is trial={results.trials - 1}.")
+        return self.arm or results.arms[0]
+
+    def _fill(self, folder: Path, results: Results, done: Exported) -> None:
+        reader = Reader(results, done.arm, self.trial, self.replies)
+        renderer = renderer_for(private=done.private)
+        (folder / IMAGES).mkdir()
+        with (
+            _lines(folder / TRAIN) as train,
+            _lines(folder / TEXT) as text,
+            _lines(folder / RECORD) as record,
+        ):
+            for result in self._chosen(results, done):
+                found, name = reader.conversations(result), result.episode.id
+                if not found.all:
+                    done.left_out["no reply to learn from"] += 1
+                    continue
+                for conversation in found.all:
+                    messages, pictures = _chat(conversation)
+                    done.pictures += sum(_keep(p, found.read, folder) for p in pictures)
+                    paths = [f"{IMAGES}/{picture}" for picture in pictures]
+                    _write(train, {"episode": name, "messages": messages, "images": paths})
+                    if not done.pictures:
+                        _write(text, {"episode": name, "messages": [*map(_plain, messages)]})
+                _write(record, patient_of(result.episode, renderer).model_dump())
+                done.patients += 1
+                done.conversations += len(found.all)
+                done.replies += found.replies
+                done.unused_tasks += len(result.episode.tasks) - found.replies
+
+    def _chosen(self, results: Results, done: Exported) -> Iterator[EpisodeResult]:
+        for result in results.episodes():
+            if (tasks := result.tasks.get((done.arm, self.trial))) is None:
+                done.left_out["nothing that the arm applies to"] += 1
+                continue
+            done.incomplete |= self.replies != "gold" and any(t.status == "failed" for t in tasks)
+            deciding = [each for each in tasks if each.task.role != "none"]
+            success = result.episode.has_strict and all(each.correct for each in deciding)
+            if success or self.replies != "strict":
+                yield result
+            else:
+                done.incomplete |= any(each.missing for each in deciding)
+                done.left_out["no strict success"] += 1
+
+
+@contextmanager
+def _staged(out: Path, *, private: bool) -> Iterator[Path]:
+    """A folder whose files go to `out` once they are whole. Nothing there is overwritten."""
+    for name in _WRITTEN:
+        if (out / name).exists() or (out / name).is_symlink():
+            raise InputError(f"{out} already holds {name}. Move it, or choose another out= folder.")
+    fresh = not out.exists()
+    try:
+        out.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".export-", dir=out) as staging:
+            yield Path(staging)
+            for path in Path(staging).rglob("*") if private else ():
+                path.chmod(path.stat().st_mode & 0o700)
+            for name in _WRITTEN:
+                if Path(staging, name).exists():
+                    Path(staging, name).rename(out / name)
+    except OSError as error:
+        raise InputError(
+            f"{out} cannot be written: {error.strerror}. Choose another out=."
+        ) from error
+    finally:
+        with suppress(OSError):
+            if fresh:
+                out.rmdir()  # if it is still empty
+
+
+def _lines(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", newline="\n")
+
+
+def _write(file: TextIO, row: object) -> None:
+    """Arrow, which reads data sets, refuses half a surrogate pair even as an escape."""
+    file.write(_SURROGATE.sub("\ufffd", json.dumps(row, ensure_ascii=False)) + "\n")
+
+
+def _chat(conversation: Conversation) -> tuple[list[ChatMessage], list[str]]:
+    """With the names of its pictures. Text that spells a model's control token stays text."""
+    messages: list[ChatMessage] = []
+    pictures = []
+    for message in conversation:
+        content: list[Block] = []
+        for part in message["parts"]:
+            if isinstance(part, str):
+                content.append({"type": "text", "text": _CONTROL.sub("<\u200b", part)})
+            elif "image" in part:
+                content.append({"type": "image"})
+                pictures.append(part["image"])
+            else:
+                raise InputError(
+                    f"This arm sent scans with send_as={next(iter(part))}, and SFTTrainer reads "
+                    "only pictures. Export a run with send_as=pictures. For gold answers, "
+                    "`carepath run from=RUN model=oracle send_as=pictures` makes one at no cost."
+                )
+        messages.append({"role": message["role"], "content": content})
+    return messages, pictures
+
+
+def _plain(message: ChatMessage) -> dict[str, str]:
+    return {"role": message["role"], "content": "\n".join(b["text"] for b in message["content"])}
+
+
+def _keep(name: str, read: Callable[[str], bytes], folder: Path) -> bool:
+    """Whether it is new. A name is the hash of the bytes, so no other file can pass for it."""
+    target, data = folder / IMAGES / name, None
+    if named := _PICTURE.fullmatch(name):
+        if target.exists():
+            return False
+        with suppress(OSError):
+            data = read(name)
+    if not named or data is None or hashlib.sha256(data).hexdigest() != named[1]:
+        raise InputError(
+            f"The run's picture {IMAGES}/{name} is missing or damaged. Restore it from a copy."
+        )
+    target.write_bytes(data)
+    return True
