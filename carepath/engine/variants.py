@@ -110,6 +110,9 @@ class PlannedArm(CombinedArm):
         question, suffix = turn.question, self.config.prompt.suffix
         for arm in self.arms.values():
             question = arm.reword(question)
+        same = question is turn.question and suffix == turn.suffix
+        if same and self.presentation == turn.presentation:
+            return turn
         return replace(turn, question=question, presentation=self.presentation, suffix=suffix)
 
     def skip_reason(self, turns: Sequence[Turn], episode: Episode) -> str | None:
