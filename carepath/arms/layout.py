@@ -161,9 +161,12 @@ async def voxels_of(scan: Scan, presentation: Presentation) -> tuple[Voxels, ...
 async def _scans(turn: Turn) -> Sequence[Sequence[Part]]:
     """The parts of each scan in turn. Volumes go whole, whatever the picture budget."""
     scans, presentation = [entry.scan for entry in turn.entries if entry.scan], turn.presentation
+    if not scans:  # so text needs no event loop
+        return []
     if presentation.send_as == "volume":
         return await asyncio.gather(*(_volume_parts(scan, presentation) for scan in scans))
-    drawn = await asyncio.gather(*(scan.pictures(presentation) for scan in scans))
+    drawing = [scan.pictures(presentation) for scan in scans]
+    drawn = await asyncio.gather(*drawing) if len(scans) > 1 else [await drawing[0]]
     if turn.max_pictures is not None and (total := sum(map(len, drawn))) > turn.max_pictures:
         stacks = [Stack([*map(len, sequences_of(d))], any(map(name_of, d))) for d in drawn]
         kept = kept_of(stacks, turn.max_pictures, aligned=presentation.align_visits)

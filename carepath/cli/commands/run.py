@@ -28,22 +28,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from carepath._util.console import show
-    from carepath.api import run
+    from carepath.api import run_all
     from carepath.report.sections.own_scores import tiers_table
     from carepath.report.terminal import print_summary, print_tiers
-    from carepath.scoring.summary import Summary
 
     if args.multirun:
         from carepath.cli.sweep import sweep
 
         return sweep(args.settings, verbose=args.verbose)
-    result = run(*args.settings)
-    runs = result if isinstance(result, dict) else {"": result}
-    summaries = {name: Summary.model_validate(each.summary) for name, each in runs.items()}
-    if tiers := tiers_table(summaries) if isinstance(result, dict) else None:
+    runs = run_all(args.settings)
+    summaries = {name: summary for name, (_, summary) in runs.items()}
+    if tiers := None if "" in runs else tiers_table(summaries):
         print_tiers(tiers, summaries)
-    for name, finished in runs.items():
+    for folder, summary in runs.values():
         if args.verbose or not tiers:
-            print_summary(summaries[name], verbose=args.verbose)
-        show(f"Report: {finished.path / 'report.html'}")
-    return DONE if all(finished.complete for finished in runs.values()) else INCOMPLETE
+            print_summary(summary, verbose=args.verbose)
+        show(f"Report: {folder / 'report.html'}")
+    return DONE if all(summary.complete for summary in summaries.values()) else INCOMPLETE
