@@ -81,6 +81,8 @@ class Source:
     agent: str
     identity: Mapping[str, Any]
     service: serving.Service
+    is_alike: bool
+    """Whether its identity is that of the agent who reuses, `max_tokens` aside."""
 
     def weights(self, reply: Reply) -> dict[str, str]:
         """What is known of the weights that gave a reply."""
@@ -153,9 +155,10 @@ class Reuse:
         for source, call in held.get(_asked(wanted), ()):
             old = {**source.identity, **call.options.get(_SETTINGS, {})}
             new = self._identity | wanted.options.get(_SETTINGS, {})
+            plain = _SETTINGS not in call.options and _SETTINGS not in wanted.options
             if (
                 _fits(call.reply, old.pop(_CAP, None), new.pop(_CAP, None))
-                and canonical(old) == canonical(new)
+                and (source.is_alike if plain else canonical(old) == canonical(new))
                 and self._has_same_secrets(source, call)
             ):
                 yield source, call
@@ -187,7 +190,10 @@ class Reuse:
         services = serving.services(meta)
         for agent, identity in theirs.items():
             if not reason and not {"backend", "name"} & {*_differing(identity, self._identity)}:
-                yield Source(store, agent, identity, services.get(agent, serving.Service()))
+                alike = canonical(identity | {_CAP: None}) == canonical(
+                    self._identity | {_CAP: None}
+                )
+                yield Source(store, agent, identity, services.get(agent, serving.Service()), alike)
 
 
 def _asked(sent: Sent | Call) -> object:

@@ -79,16 +79,15 @@ class Call:
 
     def row(self) -> Row:
         named = self.episode, self.key, self.agent, self.task, self.arm, self.trial, self.step
-        sent = canonical(self.messages), canonical(self.options)
+        sent = canonical(self.messages), _object(self.options)
         return "calls", (*named, *sent, _write_reply(self.reply), self.seconds, self.at)
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "Call":
         episode, key, agent, task, arm, trial, step, messages, options, reply, seconds, at = row
-        sent = json.loads(messages), json.loads(options)
-        return cls(
-            episode, key, agent, task, arm, trial, step, *sent, _read_reply(reply), seconds, at
-        )
+        messages, options, reply = json.loads(f"[{messages},{options},{reply}]")
+        named = episode, key, agent, task, arm, trial, step
+        return cls(*named, messages, options, _reply_of(reply), seconds, at)
 
 
 @dataclass(frozen=True)
@@ -119,15 +118,16 @@ class TurnRecord:
 
     def row(self) -> Row:
         named = self.episode, self.arm, self.trial, self.task, self.state
-        lists = map(canonical, (self.calls, self.evidence, self.record))
+        lists = canonical(self.calls), canonical(self.evidence), _object(self.record)
         reason = self.reason and self.reason.encode(errors="replace").decode()
         return "turns", (*named, *lists, reason, self.reply and _write_reply(self.reply))
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "TurnRecord":
         episode, arm, trial, task, state, calls, evidence, record, reason, reply = row
-        lists = json.loads(calls), json.loads(evidence), json.loads(record)
-        return cls(episode, arm, trial, task, state, *lists, reason, reply and _read_reply(reply))
+        calls, evidence, record = json.loads(f"[{calls},{evidence},{record}]")
+        own = reply and _reply_of(json.loads(reply))
+        return cls(episode, arm, trial, task, state, calls, evidence, record, reason, own)
 
 
 def message_row(message: Message) -> Row:
@@ -139,13 +139,16 @@ def document_row(kind: str, episode: str, key: str, body: object) -> Row:
     return "documents", (kind, episode, key, canonical(body))
 
 
+def _object(data: Mapping[str, Any]) -> str:
+    return canonical(data) if data else "{}"
+
+
 def _write_reply(reply: Reply) -> str:
     data = vars(reply) | {"usage": vars(reply.usage), "details": dict(reply.details)}
     return canonical(data | {"tool_calls": [asdict(call) for call in reply.tool_calls]})
 
 
-def _read_reply(text: str) -> Reply:
-    data = json.loads(text)
+def _reply_of(data: dict[str, Any]) -> Reply:
     data["usage"] = Usage(**data["usage"])
     data["tool_calls"] = tuple(ToolCall(**call) for call in data["tool_calls"])
     return Reply(**data)
