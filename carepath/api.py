@@ -57,7 +57,11 @@ class Run:
         from pandas import DataFrame
 
         with Store(self.path) as store:
-            rows = [row for case in Results(store).episodes() for row in detailed_rows(case)]
+            rows = [
+                {key: _storable(value) for key, value in row.items()}
+                for result in Results(store).episodes()
+                for row in detailed_rows(result)
+            ]
         return DataFrame(rows).astype({"correct": "boolean"})
 
     @cached_property
@@ -77,6 +81,11 @@ class Run:
         from pandas import DataFrame
 
         return DataFrame(self.summary["contrasts"])
+
+
+def _storable(value: object) -> object:
+    """A reply may end in half a surrogate pair, which pandas' text columns cannot hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
