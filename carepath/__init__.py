@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from carepath.models.base import Model
     from carepath.models.in_memory import from_transformers
     from carepath.request import Message, Reply, Request, Usage
+    from carepath.training.environment import Environment
+    from carepath.training.grpo import for_grpo
+    from carepath.training.rollout import Rollout
 
 __all__ = [
     "Arm",
@@ -37,6 +40,7 @@ __all__ = [
     "ContextOverflow",
     "Draft",
     "Entry",
+    "Environment",
     "Findings",
     "InputError",
     "Message",
@@ -45,6 +49,7 @@ __all__ = [
     "Reply",
     "Request",
     "Retriever",
+    "Rollout",
     "Run",
     "Runs",
     "StopRun",
@@ -52,6 +57,7 @@ __all__ = [
     "Turn",
     "Usage",
     "compare",
+    "for_grpo",
     "from_transformers",
     "open_run",
     "open_runs",
@@ -69,6 +75,9 @@ _HOMES = {
     "models.in_memory": ("from_transformers",),
     "request": ("Message", "Reply", "Request", "Usage"),
     "api": ("Run", "Runs", "compare", "open_run", "open_runs", "run"),
+    "training.environment": ("Environment",),
+    "training.grpo": ("for_grpo",),
+    "training.rollout": ("Rollout",),
 }
 
 

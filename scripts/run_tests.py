@@ -5,9 +5,10 @@ import sys
 
 from environment import ROOT, hand_over, ready
 
+EXTRAS = ("local", "retrieval", "anthropic", "gemini", "ray", "parquet", "trl", "verifiers")
 IN_PARALLEL = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile")
 
-python = ready("local", "retrieval", "anthropic", "gemini", "ray", "parquet", "dev")
+python = ready(*EXTRAS, "dev")
 os.chdir(ROOT)
 if sys.argv[1:] != ["--install-only"]:
     hand_over(python, "-m", "pytest", *(sys.argv[1:] or IN_PARALLEL))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from carepath._util.extras import require
 from carepath._util.hosts import check_hosts
@@ -258,9 +259,16 @@ def model_of(config: Config, source: CohortSource) -> Model:
     return components.build(config.model, Model, "model", config.config_dir, source.generation())  # type: ignore[type-abstract]
 
 
-def prepare(config: Config) -> RunPlan:
-    source = source_of(config)
-    model, aux = model_of(config, source), aux_models(config)
+def prepare(
+    config: Config,
+    *,
+    source: CohortSource | None = None,
+    model: Model | None = None,
+    cache: Path | None = None,
+) -> RunPlan:
+    """`source` and `model` stand in for the config's, and `cache` for the user's own pictures."""
+    source = source or source_of(config)
+    model, aux = model or model_of(config, source), aux_models(config)
     variants = variants_of(config, config.arms or ["full", "no_images"])
     variants, left_out = playable(variants, config, model)
     if any(variant.config(config).prompt.examples for variant in variants.values()):
@@ -275,7 +283,7 @@ def prepare(config: Config) -> RunPlan:
     if not config.arms and not (cohort.facts.scans and model.shares_replies):
         variants.pop("no_images", None)
     clinical = bool(cohort.facts.clinical)
-    renderer = Renderer(cache_folder() / "imaging", private=clinical)
+    renderer = Renderer(cache or cache_folder() / "imaging", private=clinical)
     plan = RunPlan(config, source, cohort, renderer, model, (), aux)
     arms, examples = _prepared(variants, plan), {}
     for arm in arms:

@@ -1,7 +1,10 @@
 """Messages as transformers' chat templates take them."""
 
+import io
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
+
+from PIL import Image, ImageOps
 
 from carepath.request import Message
 from imaging import Picture
@@ -32,3 +35,10 @@ def chat_of(
                 content += map(image, part.as_pictures())
         chat.append({"role": message.role, "content": content})
     return chat
+
+
+def image_of(file: bytes) -> Image.Image:
+    """As a local model gets it, and pixels alone: a PNG's own text could name the diagnosis."""
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+    image.info = {}
+    return image
