@@ -246,6 +246,8 @@ def sent_of(request: Request) -> Sent:
 
 
 def _options(request: Request) -> dict[str, Any]:
+    if not (request.tools or request.schema or request.settings):
+        return {}
     options = {"tools": [asdict(tool) for tool in request.tools], "schema": request.schema}
     options["settings"] = masked(request.settings)
     return {name: value for name, value in options.items() if value}
