@@ -151,7 +151,7 @@ def test_any_replies(tmp_path, orders, keys):
 
     @settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
     @given(st.lists(REPLIES, min_size=12, max_size=40))
-    @example([Reply("Answer: A"), Reply("Answer: A, B"), Reply("It is left.\n\ud800")])
+    @example([Reply("Answer: A")] * 4 + [Reply("Answer: A, B"), Reply("It is left.\n\ud800")])
     def check(replies):
         reply_to = lambda chat: replies[seed_from(chat) % len(replies)]  # noqa: E731
         strict.update(assert_same(words, environments, reply_to))
