@@ -1,7 +1,7 @@
 """How many steps a second `carepath.Environment` takes on text, and whether its memory grows.
 
 Speed is in CPU time, on synthetic patients without scans, and `messages` is read at every step.
-Memory is resident size (Linux), over patients of five turns whose replies are never the same twice.
+Memory is resident size (Linux), over patients of five turns. No two rollouts are the same.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from harness.measure import machine
-from harness.workload import write_workload
+from harness.workload import PHASES, write_workload
 
 import carepath
 from carepath.synth.cohort import write_cohort
@@ -69,7 +69,9 @@ def report_memory(work: Path, rollouts: int) -> None:
     """There are more patients than the environment keeps at hand."""
     write_workload(work / "short", 500, 0, 0)
     env = carepath.Environment(f"cohort.path={work / 'short'}")
-    ids, replies, sizes = cycle(env.episodes), sentences(), []
+    lines = answer_lines()
+    replies = (reply for first in sentences() for reply in (first, *islice(lines, len(PHASES) - 1)))
+    ids, sizes = cycle(env.episodes), []
     for _ in range(10):
         play(env, islice(ids, rollouts // 10 // GROUP), GROUP, replies)
         sizes.append(mebibytes())
