@@ -37,6 +37,8 @@ class Exported:
     private: bool
     conversations: int = 0
     replies: int = 0
+    repeats: int = 0
+    """Replies that stand in a second row too, as its history."""
     patients: int = 0
     pictures: int = 0
     unused_tasks: int = 0
@@ -101,6 +103,8 @@ class SftExport(Settings):
                 done.patients += 1
                 done.conversations += len(found.all)
                 done.replies += found.replies
+                written = sum(m["role"] == "assistant" for each in found.all for m in each)
+                done.repeats += max(0, written - found.replies)
                 done.unused_tasks += len(result.episode.tasks) - found.replies
 
     def _chosen(self, results: Results, done: Exported) -> Iterator[EpisodeResult]:

@@ -137,6 +137,17 @@ def test_tasks_that_share_no_history_are_rows_of_their_own(play):
     assert letter != "A" and f"\n{letter}. first" in said(row, "user")[0]
 
 
+def test_a_history_that_changes_is_repeated_and_said_to_be(play):
+    tasks = [
+        task("dx", "diagnosis", 2, needs="referral"),
+        task("rx", "treatment", 9, needs="renal"),
+    ]
+    play([episode(tasks=tasks)], "arms=[oracle_evidence]")
+    rows, printed = export()
+    assert ["Referral" in said(row, "user")[0] for row in rows] == [True, False]
+    assert "repeat 1 answer" in printed
+
+
 def ordering_patient():
     patient = episode()
     for option, name in (("A", "red"), ("B", "blue")):

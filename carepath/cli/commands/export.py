@@ -52,6 +52,11 @@ def _training_data(run: Path, keys: Mapping[str, str]) -> int:
     )
     if not done.pictures:
         show(f"  For a text-only model, {TEXT} has the same as plain strings.")
+    if done.repeats:
+        show(
+            f"  This arm rewrites earlier messages, so rows repeat "
+            f"{count(done.repeats, 'answer')}, possibly without the evidence."
+        )
     for reason, patients in done.left_out.items():
         show(f"  Left out: {count(patients, 'patient')} with {reason}.")
     if done.unused_tasks:
