@@ -157,8 +157,8 @@ class Reuse:
             new = self._identity | wanted.options.get(_SETTINGS, {})
             plain = _SETTINGS not in call.options and _SETTINGS not in wanted.options
             if (
-                _fits(call.reply, old.pop(_CAP, None), new.pop(_CAP, None))
-                and (source.is_alike if plain else canonical(old) == canonical(new))
+                _fits(call.reply, old.get(_CAP), new.get(_CAP))
+                and (source.is_alike if plain else _uncapped(old) == _uncapped(new))
                 and self._has_same_secrets(source, call)
             ):
                 yield source, call
@@ -190,15 +190,17 @@ class Reuse:
         services = serving.services(meta)
         for agent, identity in theirs.items():
             if not reason and not {"backend", "name"} & {*_differing(identity, self._identity)}:
-                alike = canonical(identity | {_CAP: None}) == canonical(
-                    self._identity | {_CAP: None}
-                )
+                alike = _uncapped(identity) == _uncapped(self._identity)
                 yield Source(store, agent, identity, services.get(agent, serving.Service()), alike)
 
 
 def _asked(sent: Sent | Call) -> object:
     rest = {key: value for key, value in sent.options.items() if key != _SETTINGS}
     return sent.task, sent.trial, sent.step, tuple(sent.messages), canonical(rest) if rest else ""
+
+
+def _uncapped(identity: Mapping[str, Any]) -> str:
+    return canonical({**identity, _CAP: None})
 
 
 def _fits(reply: Reply, old: int | None, new: int | None) -> bool:

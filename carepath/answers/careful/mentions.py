@@ -47,7 +47,7 @@ _TERM_FOLLOWS = pattern(
 _CAPITAL = pattern(rf"[A-Z](?!'?[{_LATIN}]|\d)")
 _CAPITALS = pattern(r"[A-Z]{2,12}(?![A-Za-z0-9])")
 _LOWER_CASE_STOP = pattern(r"[ \t]*+(?:$|[^\w\s]|\n|(?:and|or)\b|[和或])")
-# Characters that `re.I` matches just as `str.lower` does, once these three are replaced.
+# For these characters `re.I` agrees with `str.lower`, but that it also takes İ, ı and ſ for ASCII.
 _WORD = pattern(r"[!-~\u4e00-\u9fff]+")
 _LIKE_ASCII = str.maketrans("İıſ", "iis")
 
@@ -188,7 +188,7 @@ def options_in(text: str, wordings: Mapping[str, str], *, by_letter: bool = Fals
     """The options, for searching this text alone.
 
     Compiling wordings takes far longer than a search, and each patient may have their own. So they
-    are left out where the text lacks a word of every one.
+    are left out where each has a word that the text lacks.
     """
     lower = (text if text.isascii() else text.translate(_LIKE_ASCII)).lower()
     for wording in wordings.values():
