@@ -44,6 +44,22 @@ _PRAISE = pattern(
     r"|(?:[是为]|才是?|均|都)?(?:正确|对的|首选))",
     re.I,
 )
+_SECOND_GUESS = pattern(
+    r"[\s,;.。!*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however|and|or)\b,? ?)?"
+    r"(?:(?:maybe|perhaps|possibly|alternatively|else),? (?:also |it is |it's )?"
+    r"|(?:it|this|the answer) (?:could|may|might) (?:also |(?:just as )?well |equally )?be "
+    r"|(?:但是?|不过)?(?:或者?|也许|也有?可能){1,2}是?|(?<=or ))",
+    re.I,
+)
+_CONCEDING = pattern(
+    r"[\s,;.。*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however),? |但是?|不过)?", re.I
+)
+_GUESS_ENDS = pattern(r"(?: (?:too|as well|instead))?[ *)]*+(?:[.。!\n]|\??\s*+$)", re.I)
+_ALSO_POSSIBLE = pattern(
+    r" (?:is|remains|seems) (?:also |equally |still )?possible| (?:could|may|might) also be "
+    r"(?:right|correct)|也有?可能",
+    re.I,
+)
 _NO_CHOICE = pattern(
     r"[\s*]*+(?:none|neither|unknown|unclear|n/a|cannot|unable|无法|不确定|都不|均不)", re.I
 )
@@ -117,6 +133,8 @@ def _settled(text: str, options: Options, *, multiple: bool) -> Mention | None:
         return later[-1]
     if _taken_back(text, best, mentions, corrected=correction is not None):
         return later[-1] if later else None
+    if hedge := _hedge(text, options, best, [each.mention for each in statements]):
+        return hedge
     if multiple and force is Force.CHOSEN:
         return _all_praised(text, mentions, best)
     return best
@@ -244,6 +262,28 @@ def _taken_back(text: str, best: Mention, mentions: list[Mention], *, corrected:
         and (language.dismissed(text, mention.end) or language.denied(text, mention.start))
         for mention in mentions
     )
+
+
+def _hedge(text: str, options: Options, best: Mention, stated: list[Mention]) -> Mention | None:
+    """The answer with its second guess, whichever of them `best` is, unless it is said again."""
+    before = max((m for m in stated if m.end <= best.start), key=lambda m: m.end, default=None)
+    for first in filter(None, (best, before)):
+        guess = _second_guess(text, options, first)
+        if guess and not any(m.start >= guess.end and m.labels == best.labels for m in stated):
+            return first._replace(labels=first.labels + guess.labels, hedged=True)
+    return None
+
+
+def _second_guess(text: str, options: Options, best: Mention) -> Mention | None:
+    """Another option offered right after the answer, and for no other case: "B. Or maybe C"."""
+    for opening, closing in ((_SECOND_GUESS, _GUESS_ENDS), (_CONCEDING, _ALSO_POSSIBLE)):
+        cue = opening.match(text, best.end)
+        guess = options.at(text, cue.end()) if cue else None
+        other = guess and set(guess.labels) - {UNKNOWN, *best.labels}
+        closed = closing.match(text, guess.end) if guess and other else None
+        if closed and (closing is _GUESS_ENDS or _GUESS_ENDS.match(text, closed.end())):
+            return guess
+    return None
 
 
 def _only_mention(text: str, mentions: list[Mention]) -> Mention | None:
