@@ -68,12 +68,17 @@ def test_a_hedge_several_answers_or_nothing_earns_nothing(tmp_path, keys):
 
 
 @pytest.mark.parametrize(
-    "reply", ["Answer: A\nAnswer: B", "Answer: A (or B)", "Answer: A, or possibly B"]
+    ("reply", "rewards"),
+    [
+        ("Answer: A (or B)", [0, 0, 0]),
+        ("Answer: A. Or maybe B", [0, 0, 0]),
+        ("Answer: A\nAnswer: B", [0, 1, 0]),
+    ],
 )
-def test_naming_a_second_option_never_wins_for_both(tmp_path, reply):
+def test_a_second_guess_earns_nothing_and_a_changed_mind_counts_once(tmp_path, reply, rewards):
     patients = [episode(gold, tasks=[task("dx", "diagnosis", 1, gold)]) for gold in "ABC"]
     env = Environment(*write_cohort(tmp_path, patients))
-    assert sum(env.reset(gold).step(reply) for gold in "ABC") <= 1
+    assert [env.reset(gold).step(reply) for gold in "ABC"] == rewards
 
 
 def test_messages_hold_no_gold_and_are_the_callers_to_change(tmp_path):
