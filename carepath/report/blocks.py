@@ -24,8 +24,6 @@ from carepath.scoring.values import (
 )
 
 LABEL = "a benchmark result, not a clinical trial or clearance"
-MOST_ROWS = 2000
-"""Of a table on the page, and steps of a plot. Patients may each have their own phases."""
 
 T = TypeVar("T")
 Unit = Literal["share", "points", "number", "p"]

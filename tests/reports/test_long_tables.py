@@ -35,8 +35,8 @@ def test_the_summary_is_written_as_python_gets_it(run):
 
 
 def test_a_table_that_the_page_cuts_is_whole_in_its_files(run, tmp_path, monkeypatch):
-    for module in ("html.overview", "sections.breakdowns"):
-        monkeypatch.setattr(f"carepath.report.{module}.MOST_ROWS", 7)
+    monkeypatch.setattr("carepath.report.html.overview.MOST_ROWS", 7)
+    monkeypatch.setattr("carepath.report.sections.breakdowns._MOST_STEPS", 7)
     cli("report", run.path, "--out", tmp_path / "page.html", "--tables", tmp_path)
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "the first 7 of 8 rows" in page

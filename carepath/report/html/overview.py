@@ -11,23 +11,15 @@ from markupsafe import Markup
 from carepath._util.web.markup import joined, packed, tag
 from carepath._util.web.shell import ASSETS, opening
 from carepath._util.wording import count
-from carepath.report.blocks import (
-    LABEL,
-    MOST_ROWS,
-    Block,
-    Figure,
-    Note,
-    Plot,
-    Series,
-    Table,
-    figure,
-)
+from carepath.report.blocks import LABEL, Block, Figure, Note, Plot, Series, Table, figure
 from carepath.report.exports import exports, slug
 from carepath.report.runs import Report
 from carepath.report.sections import sections_of
 from carepath.report.sections.headline import run_warnings
 
 _FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
+MOST_ROWS = 2000
+"""Of one table, since patients may each have their own phases or classes."""
 
 
 def banner(report: Report) -> Markup:

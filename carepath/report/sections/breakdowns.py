@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 from carepath._util.wording import some
 from carepath.report.blocks import (
-    MOST_ROWS,
     PAGE_ONLY,
     Block,
     Cell,
@@ -31,6 +30,8 @@ from carepath.scoring.summary import Summary
 
 _PLANS = ("right_and_consistent", "right_by_luck", "wrong_but_consistent", "wrong_and_inconsistent")
 _MOST_CLASSES, _MOST_CLASSES_IN_TERMINAL, _MOST_GROUPS_IN_TERMINAL = 24, 8, 2
+_MOST_STEPS = 100
+"""A plot of a thousand phases cannot be read, and hangs the browser."""
 _MOST_VALUES, _MOST_VALUES_IN_TERMINAL = 50, 12
 """A key with very many values is close to an id, and its table would be the case record."""
 
@@ -80,7 +81,7 @@ def path(report: Report) -> Iterator[Block]:
 
 def _path_plots(paths: Sequence[tuple[Arm, PathRates]]) -> Iterator[Block]:
     phases = union(of.still_right for _, of in paths)
-    if len(phases) > MOST_ROWS:
+    if len(phases) > _MOST_STEPS:
         yield Note(f"{len(phases):,} phases are too many to draw the path along them.")
     else:
         lines = [
