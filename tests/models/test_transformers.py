@@ -388,3 +388,13 @@ def test_smolvlm_tells_swapped_pictures_apart(tmp_path):
     got = replies(tmp_path / "run", *cohort, "model.max_tokens=12", "arms=[full]")
     assert colours_named(got) == [["red"], ["blue"], ["red"]]
     assert all(reply.usage.input < 200 for reply in got.values()), "the picture was split"
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_smolvlm_takes_smaller_pictures(tmp_path, fast):
+    """At 16 pixels, patches of 8 that merge two by two make one token, and not the usual four."""
+    small = "{do_image_splitting: false, max_image_size: {longest_edge: 16}, image_seq_len: 1}"
+    keys = [f"model.name={tiny.checkpoint('idefics3')}", f"model.processor_kwargs={small}"]
+    keys += ["model.max_tokens=1", f"model.reuse_cache={fast}", f"model.batch_size={1 + fast}"]
+    outcome = cli("run", *growing_cohort(tmp_path / "cohort", 1), *keys, f"out={tmp_path / 'run'}")
+    assert outcome.code == 0, outcome.err

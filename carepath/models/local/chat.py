@@ -36,6 +36,9 @@ class Chat:
         template_kwargs: Mapping[str, Any],
         processor_kwargs: Mapping[str, Any],
     ) -> None:
+        if "image_seq_len" in processor_kwargs:  # SmolVLM's takes it in a call, and ignores it
+            processor = copy(processor)
+            processor.image_seq_len = processor_kwargs["image_seq_len"]
         self.processor = processor
         self.tokenizer = getattr(processor, "tokenizer", processor)
         self._sees = self.tokenizer is not processor
