@@ -45,16 +45,24 @@ _PRAISE = pattern(
     re.I,
 )
 _SECOND_GUESS = pattern(
-    r"[\s,;.。!*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however|and|or)\b,? ?)?"
-    r"(?:(?:maybe|perhaps|possibly|alternatively|else),? (?:also |it is |it's )?"
-    r"|(?:it|this|the answer) (?:could|may|might) (?:also |(?:just as )?well |equally )?be "
-    r"|(?:但是?|不过)?(?:或者?|也许|也有?可能){1,2}是?|(?<=or ))",
+    r"[-–](?=\w)| to |[\s,;.。!*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however|and|or)\b,? ?)?"
+    r"(?:(?:maybe|perhaps|possibly|alternatively|else|(?<=or )even),? (?:also |it is |it's )?"
+    r"|(?:(?:it|this|the answer) )?(?:could|may|might) (?:also |(?:just as )?well |equally )?be "
+    r"|(?:但是?|不过)?(?:或者?|也许|也有?可能){1,2}是?|(?:/or|vs\.?|versus) |(?<=or ))",
     re.I,
 )
 _CONCEDING = pattern(
     r"[\s,;.。*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however),? |但是?|不过)?", re.I
 )
-_GUESS_ENDS = pattern(r"(?: (?:too|as well|instead))?[ *)]*+(?:[.。!\n]|\??\s*+$)", re.I)
+_UNSURE = r"(?:but )?I(?:'m| am) (?:not |un)(?:sure|certain)\b"
+_GUESS_ENDS = pattern(
+    rf"(?: (?:too|as well|instead))?[ *)]*+(?:[.。!\n]|\??\s*+$|,? (?={_UNSURE}))", re.I
+)
+_REBUTTAL = pattern(
+    rf"[\s*]*+(?!{_UNSURE})(?:(?:but|however|yet|if|unless)\b|但|不过|然而|如果|若|[^.。\n]{{0,200}}"
+    r"(?:\b(?:exclud|rul\w+ (?:\w+ )?out|against|unlikely|less likely)|排除|不支持))",
+    re.I,
+)
 _ALSO_POSSIBLE = pattern(
     r" (?:is|remains|seems) (?:also |equally |still )?possible| (?:could|may|might) also be "
     r"(?:right|correct)|也有?可能",
@@ -275,13 +283,15 @@ def _hedge(text: str, options: Options, best: Mention, stated: list[Mention]) ->
 
 
 def _second_guess(text: str, options: Options, best: Mention) -> Mention | None:
-    """Another option offered right after the answer, and for no other case: "B. Or maybe C"."""
+    """Another option offered right after the answer, and left standing: "B. Or maybe C"."""
     for opening, closing in ((_SECOND_GUESS, _GUESS_ENDS), (_CONCEDING, _ALSO_POSSIBLE)):
         cue = opening.match(text, best.end)
         guess = options.at(text, cue.end()) if cue else None
         other = guess and set(guess.labels) - {UNKNOWN, *best.labels}
         closed = closing.match(text, guess.end) if guess and other else None
-        if closed and (closing is _GUESS_ENDS or _GUESS_ENDS.match(text, closed.end())):
+        if closed and closing is not _GUESS_ENDS:
+            closed = _GUESS_ENDS.match(text, closed.end())
+        if closed and not _REBUTTAL.match(text, closed.end()):
             return guess
     return None
 
