@@ -1,4 +1,4 @@
-"""The hash of each episode's content and files, wherever they lie.
+"""The hashes of a run's episodes.
 
 Hashing a cohort's scans can take an hour, so a new run hashes each patient's just before it plays
 them. Until then the patient has a hash of everything else, and no stored reply rests on them.
@@ -9,21 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from carepath._util.hashing import digest
 from carepath.cohort.cohort import Cohort
-from carepath.cohort.episode import Episode
+from carepath.cohort.hashes import UNREAD, hash_of, unread_hash
 from carepath.cohort.paths import source_of
 from carepath.store.records import Row
 from carepath.store.store import meta_rows
 from imaging import Renderer
 
-_UNREAD = "unread:"
-
-
-def hash_of(episode: Episode, fingerprints: Mapping[int, str]) -> str:
-    """`fingerprints` go by place in the timeline. One is empty if its scan is not yet hashed."""
-    data, read = episode.as_data(), all(fingerprints.values())
-    for index, fingerprint in fingerprints.items():
-        data["timeline"][index] |= {"path": fingerprint if read else "", "mask": None}
-    return digest(data) if read else _UNREAD + digest(data)
+__all__ = ["EpisodeHashes", "hash_of"]
 
 
 class EpisodeHashes:
@@ -33,7 +25,7 @@ class EpisodeHashes:
         self.unread = {
             name: position
             for position, name in enumerate(cohort.ids)
-            if so_far[name].startswith(_UNREAD)
+            if so_far[name].startswith(UNREAD)
         }
 
     @property
@@ -61,10 +53,8 @@ class EpisodeHashes:
                 yield self._row(position, name)
 
     def has_changed(self, name: str, stored: str) -> bool:
-        if not stored.startswith(_UNREAD):
-            return stored != self._hashes[name]
-        episode = self._cohort[name]
-        return stored != hash_of(episode, {i: "" for i, e in enumerate(episode.timeline) if e.path})
+        unread = stored.startswith(UNREAD)
+        return stored != (unread_hash(self._cohort[name]) if unread else self._hashes[name])
 
     def _read(self, name: str) -> str:
         episode = self._cohort[name]

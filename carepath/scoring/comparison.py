@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from carepath._util.wording import count, some, suggest
 from carepath.cohort.gold import ConstantTally
+from carepath.cohort.hashes import UNREAD, unread_hash
 from carepath.errors import InputError
 from carepath.scoring.contrasts import RateContrast, contrasts
 from carepath.scoring.grid import FAILED, Grid
@@ -50,7 +51,7 @@ def compare_runs(
     Give the runs' `summaries` if they are at hand, or each run is read again for its warnings.
     """
     arms = _arms(runs, arm)
-    hashes = {label: results.store.episode_hashes() for label, results in runs.items()}
+    hashes = _hashes(runs)
     shared = _shared(hashes, overlap)
     reference = next(iter(runs.values())).store
     tally, synthetic = ConstantTally(), 0
@@ -100,6 +101,26 @@ def _arms(runs: Mapping[str, Results], wanted: str | None) -> dict[str, str]:
         if wanted and wanted not in results.arms:
             raise InputError(f"{label} has no arm {wanted!r}. {suggest(wanted, results.arms)}")
     return {label: usual if usual in r.arms else r.arms[0] for label, r in runs.items()}
+
+
+def _hashes(runs: Mapping[str, Results]) -> dict[str, dict[str, str]]:
+    """A stopped run has not hashed the scans of the patients that it never reached.
+
+    Those go by the rest of their record, unless the other runs disagree on them.
+    """
+    hashes = {label: results.store.episode_hashes() for label, results in runs.items()}
+    unread = {name for of in hashes.values() for name in of if of[name].startswith(UNREAD)}
+    for name in list(unread):
+        if (
+            len({of[name] for of in hashes.values() if not of.get(name, UNREAD).startswith(UNREAD)})
+            > 1
+        ):
+            unread.remove(name)
+    for label, results in runs.items() if unread else ():
+        for episode in results.store.episodes():
+            if episode.id in unread:
+                hashes[label][episode.id] = unread_hash(episode)
+    return hashes
 
 
 def _shared(hashes: Mapping[str, Mapping[str, str]], overlap: bool) -> set[str]:

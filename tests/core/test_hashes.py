@@ -39,6 +39,22 @@ def test_a_later_patients_new_scan_is_taken_and_the_run_ends_as_a_fresh_one(stud
     assert cli("compare", tmp_path / "run", tmp_path / "warm").code == 0
 
 
+def test_a_stopped_run_is_compared_with_a_finished_one(study, tmp_path):
+    server, command = study
+    cli(*command, "arms=[full]")
+    server.respond = lambda _: "Answer: A"
+    cli(*command, "arms=[full]", f"out={tmp_path / 'whole'}")
+    runs = tmp_path / "run", tmp_path / "whole"
+    assert "cohorts differ" not in (compared := cli("compare", *runs)).err
+    assert "3 synthetic patients" in compared.out
+    cli("report", *runs, "--out", tmp_path / "both.html")
+    assert "different cohorts" not in (tmp_path / "both.html").read_text()
+    file = tmp_path / "cohort/episodes.jsonl"
+    file.write_text(file.read_text().replace("Referral of p2", "Letter about p2"))
+    cli(*command, "arms=[full]", f"out={tmp_path / 'edited'}")
+    assert "edited: p2" in cli("compare", runs[0], tmp_path / "edited").err
+
+
 def test_an_unbroken_run_ends_with_the_hash_of_one_that_read_everything_first(study, tmp_path):
     server, command = study
     server.respond = lambda _: "Answer: A"

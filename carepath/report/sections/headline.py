@@ -90,7 +90,8 @@ def warnings_of(summaries: Mapping[str, Summary], every: str, *, but: str = "") 
 
 
 def run_warnings(report: Report, *, but: str = "") -> Iterator[Note]:
-    if len({run.summary.run.cohort_hash for run in report.runs}) > 1:
+    all_shared = report.comparison and not any(r.left_out for r in report.comparison.runs.values())
+    if len({run.summary.run.cohort_hash for run in report.runs}) > 1 and not all_shared:
         text = "These runs are on different cohorts, so their scores cannot be compared directly."
         if report.comparison:
             shared = count(report.comparison.patients, "patient")
