@@ -7,10 +7,10 @@ from carepath.synth.wording import read_data
 
 PRICES_NOTICE = "Their prices are illustrative, and from no fee schedule."
 _SUBJECTS = {
-    "biopsy": ("histology", "stains"),
-    "mri": ("mri-baseline",),
-    "pet": ("distant",),
-    "ct_bone": ("distant",),
+    "biopsy": ("histology-", "stains-"),
+    "mri": ("mri-baseline-",),
+    "pet": ("distant-",),
+    "ct_bone": ("distant-",),
 }
 """How the ids of a test's entries begin, if not with its own name."""
 _NEEDLESS = ("neck_biopsy", "markers", "puncture")
@@ -31,7 +31,7 @@ def add_orders(record: Record, workup: Task) -> None:
         if text not in letters:
             continue
         if test in _SUBJECTS:
-            entries = [e for e in record.entries if e["id"].startswith(_SUBJECTS[test])]
+            entries = [e for e in record.entries if f"{e['id']}-".startswith(_SUBJECTS[test])]
         else:
             name = f"{test}-repeat" if test in done else test
             entries = [e for e in record.entries if e["id"] == name]

@@ -11,6 +11,8 @@ from carepath import Model, Reply
 from carepath.cohort.episode import Episode
 from carepath.cohort.paths import source_of
 from carepath.cohort.probes import probed_scan
+from carepath.synth.episodes import make_episodes
+from carepath.synth.recipe import Recipe
 from tests.helpers import (
     Response,
     Server,
@@ -315,3 +317,10 @@ def test_synthetic_patients_price_every_test_on_offer(tmp_path):
     assert every["mean_cost"] == 300 + 600 + 100 + 40 + 900 + 60 + 400 + staging
     assert 900 + staging <= full["mean_cost"] <= 1040 + staging
     assert counts(full["missed"]) == (0, 8)
+
+
+def test_the_work_up_orders_no_restaging_after_treatment():
+    recipe = Recipe(orders=True, scans=False)
+    entries = [e for n in range(20) for e in make_episodes(n, recipe)[0]["timeline"]]
+    ordered = {(e["id"], "ordered_by" in e) for e in entries if e["id"].startswith("distant")}
+    assert ordered == {("distant", True), ("distant-corrected", True), ("distant_after", False)}
