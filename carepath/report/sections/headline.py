@@ -96,6 +96,9 @@ def run_warnings(report: Report, *, but: str = "") -> Iterator[Note]:
         if report.comparison:
             shared = count(report.comparison.patients, "patient")
             text += f" Contrasts between runs cover the {shared} whom they share."
+        elif len({r.summary.run.cohort_hash for r in report.runs if r.summary.complete}) < 2:
+            # A stopped run has not hashed all its scans.
+            text = "These runs may be on different cohorts. `carepath compare` tells."
         yield Note(text, warning=True)
     yield from warnings_of({run.name: run.summary for run in report.runs}, "All runs", but=but)
 
