@@ -22,7 +22,7 @@ from carepath.answers import Form, split_reasoning
 from carepath.checks.made_up import CODE_WORD, PARAGRAPH_TOKENS, MadeUp
 from carepath.checks.size import count_requests, estimate_usage, longest_text
 from carepath.engine.plan import RunPlan
-from carepath.errors import CarePathError, InputError, TransientError
+from carepath.errors import CallError, CarePathError, InputError, TransientError
 from carepath.models.base import CONTEXT_HINT, Model, Served
 from carepath.models.baselines import Baseline
 from carepath.request import Message, Reply, Request
@@ -112,7 +112,15 @@ class _Doctor:
 
     async def reply(self) -> Outcome:
         self.served += await self.plan.model.served()
-        answered = await self._filler(1)
+        try:
+            answered = await self._filler(1)
+        except CallError as error:
+            if isinstance(error, TransientError) or not self.plan.model.endpoints():
+                raise
+            return "fail", (
+                f"Even a short text was rejected ({error}). Check model.name against the server's "
+                "list of models, and any model.* key that it objects to."
+            )
         reply, said = answered.reply, _quoted(answered.content)
         if reply.finish == "length":
             return "warn" if answered.content else "fail", (

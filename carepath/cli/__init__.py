@@ -23,8 +23,10 @@ COMMANDS = (
     *("scan", "audit", "synth", "serve", "export", "fetch"),
 )
 
-_EPILOG = """exit codes: 0 done, 1 a check is not met, 2 bad input, 3 incomplete and resumable, \
-130 interrupted
+_EPILOG = """to start: carepath run model=oracle, then carepath run --help
+
+exit codes: 0 done, 1 a check is not met, 2 bad input, 3 incomplete and resumable,
+70 a bug, 130 interrupted
 
 CarePath measures models. It is never clinical advice."""
 
@@ -41,6 +43,9 @@ class _Notices(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
+    if not (sys.argv[1:] if argv is None else argv):
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
     args, extra = parser.parse_known_args(argv)
     # argparse stops collecting KEY=VALUE words at the first flag among them.
     if hasattr(args, "settings") and not any(word.startswith("-") for word in extra):

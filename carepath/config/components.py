@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -34,7 +35,7 @@ def plugin_target(group: str, name: str, folders: Sequence[Path]) -> str:
         return name
     known = {*plugins, *_configs(group, folders), *_configs(kind, folders)}
     hint = suggest(name, known)
-    if "/" in name and group != "experiment":
+    if ("/" in name and group != "experiment") or (group == "cohort" and os.path.lexists(name)):
         key = f"cohort=folder cohort.path={name}" if group == "cohort" else f"{group}.name={name}"
         hint = f"Did you mean {key}?"
     raise InputError(f"There is no {group} named {name!r}. {hint}")
@@ -91,6 +92,11 @@ def build(
     From Python, `_target_` may be an instance.
     """
     kind = class_of(values, base, key, folders)
+    if "base_url" in values and "base_url" not in kind.model_fields and base.__name__ == "Model":
+        raise InputError(
+            f"{key}.base_url is not a setting of this back end. For a server, whether vLLM's, "
+            f"Ollama's or any other that speaks OpenAI's API, choose {key}=openai."
+        )
     if isinstance(instance := values["_target_"], kind):
         return _with_keys(instance, values, key, defaults or {})
     settings = kind.adopt(defaults or {}, values)

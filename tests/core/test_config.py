@@ -44,6 +44,8 @@ def test_values_mean_what_their_key_needs():
         (["model=opnai"], "Did you mean openai?"),
         (["model=org/name"], "Did you mean model.name=org/name?"),
         (["model=openai"], "model.name is needed"),
+        (["model=vllm", "model.base_url=http://127.0.0.1:1/v1"], "choose model=openai"),
+        (["judge=random", "judge.base_url=http://127.0.0.1:1/v1"], "choose judge=openai"),
         (["arms=[full,noimages]"], "Did you mean no_images?"),
         (["arms=[full,full]"], "listed twice"),
         (["arms=[]"], "arms="),

@@ -56,6 +56,15 @@ def test_a_path_alone_is_not_called_the_demo(words):
     assert "demo" not in str(summary("run")["run"]["cohort"])
 
 
+def test_a_folder_given_as_the_cohorts_name_gets_the_keys(words):
+    assert "Did you mean cohort=folder cohort.path=cohort?" in cli("check", "cohort=cohort").err
+
+
+def test_no_command_lists_the_commands():
+    outcome = cli()
+    assert outcome.code == 2 and "Play, score and report" in outcome.err
+
+
 def test_a_budget_says_whom_it_cannot_count(words, tmp_path):
     rubric = [{"id": "c", "dimension": "decision_quality", "text": "Orders tests."}]
     asked = {"id": "t", "phase": "workup", "cutoff": 1, "question": "What?", "rubric": rubric}

@@ -109,6 +109,7 @@ def test_what_the_server_loses_is_named_with_its_fix(cohort, nature, expected, h
         (completion(""), "chat template"),
         (Response(403, {"error": {"message": "Forbidden"}}), "403"),
         (Response(404), "model.name"),
+        (Response(400, {"detail": "Server is pinned to 'other'"}), "Check model.name"),
     ],
 )
 def test_a_reply_that_is_no_answer_fails(cohort, reply, hint):
