@@ -61,7 +61,7 @@ def test_the_week_in_the_manual(tmp_path):
         cohort[1]["tasks"][1]["answer"] = "B"
         write_cohort(tmp_path / "patients", cohort)
         outcome = cli(*fixed)
-        assert "No call was made" in outcome.err
+        assert "No call was made" in outcome.err and "earlier runs: 8 of 8 calls" in outcome.out
         assert summary("runs/wed")["arms"]["full"]["metrics"]["strict"]["k"] == 3
         write_cohort(tmp_path / "patients", [*cohort, episode("p5"), episode("p6")])
         assert "8 calls will be reused, and at most 4 made" in cli(*check).out

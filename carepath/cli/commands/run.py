@@ -12,6 +12,7 @@ common keys (docs/configuration.md has them all):
   arms, experiment                      how the evidence is presented
   slices, plane, image_size             which pictures
   out, concurrency, seed, trials        how to run
+  from=RUN                              an earlier run's settings, and its replies that still hold
 """
 
 import argparse
@@ -28,6 +29,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from carepath._util.console import show
+    from carepath._util.wording import count
     from carepath.api import run_all
     from carepath.report.sections.own_scores import tiers_table
     from carepath.report.terminal import print_summary, print_tiers
@@ -43,5 +45,8 @@ def main(args: argparse.Namespace) -> int:
     for folder, summary in runs.values():
         if args.verbose or not tiers:
             print_summary(summary, verbose=args.verbose)
+        if not args.verbose and (reused := sum(u.reused or 0 for u in summary.usage.values())):
+            calls = count(sum(usage.calls for usage in summary.usage.values()), "call")
+            show(f"Reused from earlier runs: {reused:,} of {calls}.")
         show(f"Report: {folder / 'report.html'}")
     return DONE if all(summary.complete for summary in summaries.values()) else INCOMPLETE
