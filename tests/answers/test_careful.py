@@ -233,6 +233,8 @@ CASES = {
         ("\\boxed{1.5 cm}", "1.5 cm"),
         ("Answer: left\nNo.\nAnswer: right", "right"),
         ("Yes, it is enlarged.", "Yes"),
+        ("Yes, perhaps no more than 2 cm.", "Yes"),
+        ("Yes, or maybe no.", "Yes, or maybe no"),
         ("I cannot tell from this image.", None),
         ('{"answer": "clivus"}', "clivus"),
     ],
