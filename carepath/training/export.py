@@ -26,6 +26,7 @@ TRAIN, TEXT, IMAGES = "train.jsonl", "text.jsonl", "images"
 _WRITTEN = (IMAGES, RECORD, TEXT, TRAIN)
 """The data set comes last, so that it is never there without its pictures and its record."""
 
+_START = 2**20  # characters, which is well within what `datasets` reads first
 _PICTURE = re.compile(r"([0-9a-f]{64})\.\w+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"<(?=(image|video|\|\w+\||(start|end)_of_\w+)>)")
@@ -69,6 +70,7 @@ class SftExport(Settings):
                     )
                 if done.pictures:
                     (folder / TEXT).unlink()
+                    _pictures_early(folder / TRAIN)
         return done
 
     def _arm(self, results: Results) -> str:
@@ -146,6 +148,21 @@ def _staged(out: Path, *, private: bool) -> Iterator[Path]:
         with suppress(OSError):
             if fresh:
                 out.rmdir()  # if it is still empty
+
+
+def _pictures_early(path: Path) -> None:
+    """`datasets` types a column by the file's start, and empty lists there would admit no path."""
+    with path.open(encoding="utf-8", newline="\n") as rows:
+        start = 0
+        while not json.loads(first := rows.readline())["images"]:
+            start += len(first)
+        if start < _START:
+            return
+        rows.seek(0)
+        with _lines(moved := path.with_suffix(".part")) as file:
+            file.write(first)
+            file.writelines(row for row in rows if row != first)
+    moved.replace(path)
 
 
 def _lines(path: Path) -> TextIO:

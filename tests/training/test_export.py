@@ -243,6 +243,15 @@ def test_only_the_runs_own_pictures_are_copied(play, tmp_path):
     assert "missing or damaged" in refusal()
 
 
+def test_a_picture_comes_within_the_start_that_types_the_columns(play, monkeypatch):
+    monkeypatch.setattr("carepath.training.export._START", 5000)
+    patients = [episode("long"), episode("scanned", picture="red.png"), episode("last")]
+    play(patients, script={"long/dx": "Well. " * 1000 + "Answer: A"})
+    assert [row["episode"] for row in export()[0]] == ["long", "scanned", "last"]
+    rows, _ = export("replies=own", out="own")
+    assert [row["episode"] for row in rows] == ["scanned", "long", "last"]
+
+
 @pytest.mark.parametrize(("kind", "arm"), [("idefics3", "full"), ("llama", "no_images")])
 def test_trl_trains_on_it_as_it_is(play, tmp_path, monkeypatch, kind, arm):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
