@@ -12,7 +12,7 @@ def require(extra: str, modules: Mapping[str, str]) -> None:
     if missing:
         raise InputError(
             f"This needs {' and '.join(missing)}, from CarePath's extra `{extra}`. "
-            f"In a clone, run: pip install '.[{extra}]'"
+            f"In a clone, run: pip install '.[{extra}]'. For a wheel: 'FILE.whl[{extra}]'"
         )
 
 

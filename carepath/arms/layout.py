@@ -177,7 +177,9 @@ async def _scans(turn: Turn) -> Sequence[Sequence[Part]]:
 
 def _exchange(past: Exchange, shown: Shown, turn: Turn) -> tuple[Message, Message]:
     """Every later turn repeats it, so it is laid out, and hashed, only when its sources change."""
-    sources = shown, turn.picture_label, turn.suffix
+    # The parts hold all that a scan gave, and a plug-in's scan may not bear comparing.
+    bare = [(vars(entry) | {"scan": None} if entry.scan else entry, of) for entry, of in shown]
+    sources = bare, turn.picture_label, turn.suffix
     for before, messages in past.laid_out:
         if before == sources:
             return messages

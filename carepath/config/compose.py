@@ -33,6 +33,8 @@ def parse_words(words: Sequence[str]) -> dict[str, Typed]:
                 f"{shown!r} is not KEY=VALUE. Write settings like model=openai, with no spaces "
                 "around the = and with quotes around a value that has spaces."
             )
+        if "\0" in value:
+            raise InputError(f"{key}: the value holds a null character. Remove it.")
         pairs[key] = Typed(value)
     return pairs
 

@@ -15,8 +15,6 @@ from carepath.store.records import Row
 from carepath.store.store import meta_rows
 from imaging import Renderer
 
-__all__ = ["EpisodeHashes", "hash_of"]
-
 
 class EpisodeHashes:
     def __init__(self, cohort: Cohort, renderer: Renderer, so_far: Mapping[str, str]) -> None:

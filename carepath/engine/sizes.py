@@ -12,10 +12,10 @@ from carepath._util.wording import count
 from carepath.arms.layout import Stack, entry_text, kept_of, question_text
 from carepath.cohort.cohort import Cohort
 from carepath.cohort.episode import Episode
+from carepath.cohort.hashes import hash_of
 from carepath.cohort.paths import source_of
 from carepath.config.schema import Config
 from carepath.cutoff import View, views_of
-from carepath.engine.hashes import hash_of
 from carepath.errors import InputError, disk_is_full
 from carepath.models.base import RequestSize
 from imaging import Description, ImagingError, Presentation, Renderer, Source

@@ -179,8 +179,6 @@ def _earlier_runs(
             run = runs[rule.run] = Results(stack.enter_context(Store(folder)))
             if folder.samefile(results.store.folder):
                 raise InputError("this is the run under test. Name an earlier one.")
-            if run.meta["cohort_hash"] != results.meta["cohort_hash"]:
-                raise InputError(f"{folder} has another cohort. Run both on the same patients.")
             differences += compare_runs({str(folder): run, "this run": results}, arm=arm).notes
         except (InputError, RuntimeError, ValueError) as error:  # the last two: impossible paths
             raise file.fault(("no_regression", index, "run"), str(error)) from None

@@ -154,7 +154,7 @@ def _conclusion(
 def _effects(tests: Tests) -> str:
     """The largest drop and the smallest, on the set of tasks that tells most."""
     measured = sorted(
-        (test for test in tests if test[1].n),
+        (test for test in tests if test[1].n and test[1].verdict != "incomplete"),
         key=lambda test: (test[1].verdict != "lower", test[1].delta or 0),
     )
     if not measured:

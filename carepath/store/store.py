@@ -18,6 +18,7 @@ from carepath._util.files import replacing
 from carepath._util.wording import some
 from carepath.cohort.cohort import unpack
 from carepath.cohort.episode import Episode
+from carepath.cohort.probes import DOCUMENT as PROBES
 from carepath.errors import InputError, StopRun
 from carepath.request import MediaFile
 from carepath.store.records import FORMAT, REUSED, SCHEMA, Call, Row, TurnRecord
@@ -100,6 +101,7 @@ class Store:
             if self.meta().get("judges"):
                 (self.folder / VERDICTS).unlink(missing_ok=True)
             self._db.execute("DELETE FROM meta WHERE key != ?", (CONFIG,))
+            self._db.execute("DELETE FROM documents WHERE kind = ?", (PROBES,))
             for table in ("episodes", "turns"):
                 self._db.execute(f"DELETE FROM {table}")
 

@@ -117,6 +117,8 @@ CASES = {
         ("Answer: B. Could also be C.", None),
         ("Answer: B and/or C", None),
         ("Answer: B vs C", None),
+        ("Answer: B, otherwise C", None),
+        ("Answer: B | C", None),
         ("Answer: B or even C", None),
         ("Answer: B to C", None),
         ("Answer: B. Or maybe C. No, B.", "B"),

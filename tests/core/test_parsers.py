@@ -72,6 +72,7 @@ def test_a_date_reads_back_in_every_spelling(day, spelling):
 
 
 @given(st.sampled_from([*Config.model_fields, "executor.workers", "arm.full.x"]), SYNTAX)
+@example("config_dir", "\0")
 @settings(max_examples=120)
 def test_any_setting_is_a_config_or_a_message(key, value):
     with suppress(InputError):

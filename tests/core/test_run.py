@@ -3,8 +3,10 @@ import json
 import stat
 import threading
 import time
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
 import pytest
 
 import carepath
@@ -415,3 +417,29 @@ def test_a_cohort_can_have_its_pictures_labelled(command):
     plan.cohort.findings.picture_label = "<image_{}>: "
     before, picture, _ = preview(plan, "p1", "dx").messages[0].parts
     assert before.endswith("T1\n\n<image_1>: ") and picture.kind == "image"
+
+
+@dataclass
+class Weighted:
+    scan: object
+    weights: np.ndarray
+
+    async def pictures(self, presentation):
+        return await self.scan.pictures(presentation)
+
+
+class Weighing(carepath.Arm):
+    async def transform(self, turn, ask):
+        return turn.with_entries(
+            replace(e, scan=Weighted(e.scan, np.ones(3))) if e.scan else e for e in turn.entries
+        )
+
+
+def test_a_plug_in_scan_need_not_be_comparable(tmp_path):
+    write_picture(tmp_path / "cohort/a.png")
+    patient = episode(picture="a.png")
+    patient["tasks"].append(task("later", "follow_up", 20))
+    words = [*write_cohort(tmp_path / "cohort", [patient]), "model=oracle", "arms=[weighing]"]
+    arm = f"arm.weighing._target_={__name__}.Weighing"
+    assert cli("run", *words, arm, f"out={tmp_path / 'run'}").code == 0
+    assert [row["correct"] for row in answers(tmp_path / "run")] == [True] * 3

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from carepath.cohort.cohort import load_cohort
+from carepath.store.store import Store
 from carepath.synth.pet import Pet
 from tests.controls.scripted import patient
 from tests.findings import natures
@@ -83,3 +84,14 @@ def test_the_demo_s_scans_decide_its_answers():
         glows = bool((pixels[..., 0] - pixels[..., 2] > 200).any())
         golds[glows] = each.task("uptake").answer, plan.options[plan.answer]
     assert golds == {True: ("yes", "Take a biopsy"), False: ("no", "Routine follow-up")}
+
+
+def test_a_start_without_a_reply_gives_no_effect_and_leaves_no_probe(tmp_path, volumes):
+    words = ["run", *volumes, "experiment=sight", f"out={tmp_path}/run"]
+    with Server(lambda _: Response(400, "no such model")) as server:
+        assert cli(*words, *server.words).code == 3
+        assert "points" not in summary(tmp_path / "run")["findings"]["images"]["text"]
+        server.respond = lambda _: Response(401)
+        cli(*words, *server.words, "model.name=right")
+    with Store(tmp_path / "run") as store:
+        assert not any(store.documents("probes", name) for name in store.episode_hashes())

@@ -100,3 +100,4 @@ def test_a_file_that_is_no_record_is_refused(text, fault):
         Path("record.jsonl").write_text(text)
     outcome = cli("run", "model=oracle", "limit=1", "trained_on=record.jsonl", "out=run")
     assert outcome.code == 2 and fault in outcome.err and "patients.jsonl" in outcome.err
+    assert fault in cli("check", "limit=1", "trained_on=record.jsonl").err

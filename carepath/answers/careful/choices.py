@@ -45,8 +45,9 @@ _PRAISE = pattern(
     re.I,
 )
 _SECOND_GUESS = pattern(
-    r"[-–](?=\w)| to |[\s,;.。!*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however|and|or)\b,? ?)?"
-    r"(?:(?:maybe|perhaps|possibly|alternatively|else|(?<=or )even),? (?:also |it is |it's )?"
+    r"[-–](?=\w)| to | ?\| ?|[\s,;.。!*(\-–—]{0,12}+(?:(?:but|(?:al)?though|however|and|or)\b,? ?)?"
+    r"(?:(?:maybe|perhaps|possibly|alternatively|otherwise|else|(?<=or )even),? "
+    r"(?:also |it is |it's )?"
     r"|(?:(?:it|this|the answer) )?(?:could|may|might) (?:also |(?:just as )?well |equally )?be "
     r"|(?:但是?|不过)?(?:或者?|也许|也有?可能){1,2}是?|(?:/or|vs\.?|versus) |(?<=or ))",
     re.I,

@@ -16,6 +16,7 @@ def main(args: argparse.Namespace) -> int:
     from carepath.checks import scans, shortcuts, timeline
     from carepath.checks.reuse import check_reuse
     from carepath.checks.size import check_power, check_rubrics, check_size, check_window
+    from carepath.engine.overlap import overlap_of
     from carepath.engine.plan import prepare
 
     checks = (check_size, check_power, scans.check, timeline.check, shortcuts.check, check_rubrics)
@@ -26,6 +27,8 @@ def main(args: argparse.Namespace) -> int:
         for check in checks:
             show(*check(plan))
         show(*check_reuse(plan))
+        if config.trained_on:
+            overlap_of(config.trained_on, plan.cohort, plan.renderer)
         # The default model is only a default: checking a cohort should not need it installed.
         if any(
             word.lstrip("+").startswith(("model", "experiment", "from=")) for word in args.settings
