@@ -3,13 +3,14 @@
 import hashlib
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from imaging.cache import Cache, key_of
 from imaging.errors import MAX_FILE_BYTES, MAX_PICTURE_BYTES, ImagingError, OutOfMemory, unreadable
 from imaging.files import files_under
-from imaging.kinds import Kind, misnamed, no_images, survey
+from imaging.kinds import Kind, kind_of, misnamed, no_images, survey
 from imaging.packed import Stamp, stamp_of
 from imaging.ready import Ready, ready_made
 from imaging.records import read_file
@@ -78,6 +79,8 @@ class FileHashes:
         self, path: Path, files: list[Path], stamps: list[Stamp | None], *, read: bool
     ) -> Content:
         lone_picture = len(files) == 1 and path.name.lower().endswith((".png", ".jpg", ".jpeg"))
+        if lone_picture and (content := _ready_picture(files[0], stamps[0])):
+            return content
         if None in stamps or lone_picture:
             return _hash_files(path, files, stamps, read=True)
         key = key_of("content", [str(file.absolute()) for file in files], stamps)
@@ -98,6 +101,18 @@ def bytes_of(file: ReadyFile) -> bytes:
     if stamp_of(status) != file.stamp and hashlib.sha256(data).hexdigest() != file.sha256:
         raise _changed(file.path)
     return data
+
+
+def _ready_picture(path: Path, stamp: Stamp | None) -> Content | None:
+    """The commonest case, in one reading. Any other, and any fault, is for `_hash_files`."""
+    if stamp and stamp[1] <= MAX_PICTURE_BYTES:
+        with suppress(OSError, ImagingError):
+            data = read_file(path)[0]
+            header = ready_made(data, path) if kind_of(data, path) == "picture" else None
+            if header and not header.turned:
+                sha256 = hashlib.sha256(data).hexdigest()
+                return Content(sha256, (ReadyFile(path, stamp, sha256, header),), (), sha256)
+    return None
 
 
 def _hash_files(

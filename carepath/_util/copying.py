@@ -8,10 +8,11 @@ from functools import cache
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
+_DRAWERS = min(os.cpu_count() or 1, 8)  # more would only hold up the patient who is first
 
 
 @cache
-def _threads(name: str, most: int | None, process: int) -> ThreadPoolExecutor:
+def _threads(name: str, most: int, process: int) -> ThreadPoolExecutor:
     """Each process has its own: a fork inherits a pool without its threads, and would hang."""
     return ThreadPoolExecutor(most, f"carepath-{name}")
 
@@ -27,4 +28,4 @@ async def copying(work: Callable[[], _Result]) -> _Result:
 
 async def drawing(work: Callable[[], _Result]) -> _Result:
     """In the loop's threads, a request's DNS look-up would wait behind every patient's scans."""
-    return await asyncio.wrap_future(_threads("draw", None, os.getpid()).submit(work))
+    return await asyncio.wrap_future(_threads("draw", _DRAWERS, os.getpid()).submit(work))
