@@ -237,7 +237,7 @@ def test_a_run_is_matched_carefully_and_can_be_regraded(tmp_path):
         assert scores["token_recall"]["value"] == 2 / 4
         assert scores["token_f1"]["value"] == pytest.approx((4 / 6 + 4 / 7) / 4)
 
-        assert (cli("score", run, "matching=exact").code, right()) == (0, [5, 6])
+        assert (cli("score", run, "matching=exact").code, right()) == (0, [6])
         assert "needs a judge" in cli("score", run, "matching=judge").err
         judge = ["judge=openai", "judge.name=j", f"judge.base_url={server.url}"]
         for words in (["matching=judge", *judge], judge, []):
