@@ -18,6 +18,8 @@ def ready(*extras: str) -> Path:
     """Install CarePath with these extras, unless that is done. Returns the environment's Python."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"CarePath needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    # Modules are compiled when first imported, which few of torch's ever are.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
     stamps = [FOLDER / f"installed-{extra}" for extra in extras]
     if PYTHON.exists() and all(stamp.exists() and stamp.read_text() == wanted for stamp in stamps):
@@ -54,7 +56,7 @@ def _create() -> None:
 
 def _install(*words: str) -> bool:
     pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
-    return subprocess.call([*pip, "install", "--quiet", *words], cwd=ROOT) == 0
+    return subprocess.call([*pip, "install", "--quiet", "--no-compile", *words], cwd=ROOT) == 0
 
 
 def _imports(module: str) -> bool:
