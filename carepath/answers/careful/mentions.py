@@ -181,7 +181,7 @@ class Options:
         return Mention((label,), start, closed, True)
 
 
-_options = lru_cache(maxsize=256)(Options)
+_options = lru_cache(maxsize=1024)(Options)
 
 
 def options_in(text: str, wordings: Mapping[str, str], *, by_letter: bool = False) -> Options:
