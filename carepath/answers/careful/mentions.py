@@ -44,6 +44,8 @@ _TERM_FOLLOWS = pattern(
     rf"-[a-z]|'?[{_LATIN}]|\.[a-z\d]|\. coli|%| ?(?:cells?|symptoms|[cm]m|mg|Gy)\b"
     r"|细胞|超|型|期|级|反应蛋白|分期|加权|个|例|次|周|天"
 )
+_OTHER_ENDING = pattern(r"(?:[/–~-]| or |或)(\d[a-d]?|[B-Db-d])(?![A-Za-z\d])")
+_UNIT = pattern(r"[.,]\d| ?(?:%|[cm]m\b|mg\b|Gy\b)")
 _CAPITAL = pattern(rf"[A-Z](?!'?[{_LATIN}]|\d)")
 _CAPITALS = pattern(r"[A-Z]{2,12}(?![A-Za-z0-9])")
 _LOWER_CASE_STOP = pattern(r"[ \t]*+(?:$|[^\w\s]|\n|(?:and|or)\b|[和或])")
@@ -113,6 +115,8 @@ class Options:
 
     def _extend(self, text: str, mention: Mention) -> Mention:
         """Take in "B, C and D". After a comma, a label that opens a new clause is left alone."""
+        if shortened := self._shortened(text, mention):
+            return shortened
         for _ in self.labels:
             joint = _JOINT.match(text, mention.end)
             following = self._single(text, joint.end()) if joint else None
@@ -132,6 +136,20 @@ class Options:
                 hedged=mention.hedged or following.hedged or bool(joint["either"]) or slip,
             )
         return mention
+
+    def _shortened(self, text: str, mention: Mention) -> Mention | None:
+        """A second option given by its ending alone, as in "T2/3" and "stage IVA-B"."""
+        ending = _OTHER_ENDING.match(text, mention.end)
+        if not ending or _UNIT.match(text, ending.end()):
+            return None
+        written, tail = _key(text[mention.start : mention.end]), ending[1].lower()
+        by_label = {key: (label,) for key, label in self.labels.items()}
+        for key, labels in (by_label | self.wordings).items():
+            stem = key.removesuffix(tail)
+            if stem not in ("", key) and re.search(rf"{re.escape(stem)}\w{{1,2}}$", written):
+                both = tuple(dict.fromkeys(mention.labels + labels))
+                return mention._replace(labels=both, end=ending.end(), hedged=True)
+        return None
 
     def _single(self, text: str, position: int) -> Mention | None:
         start = skip_dressing(text, position)
