@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from carepath.answers.careful.language import CORRECTION, REFUSAL
-from carepath.answers.careful.texts import DECLARATION
+from carepath.answers.careful.texts import DECLARATION, OR_THE_OTHER
 from carepath.answers.patterns import pattern
 from carepath.answers.text import fold, narrow
 
@@ -53,7 +53,6 @@ _BESIDE = pattern(
 _WHOLE_PART = pattern(r" of the (?:brain|head|chest|abdomen|body)$")
 _YES = pattern(r"yes|是的?|对的?|有|包含|存在|可以")
 _NO = pattern(r"no|否|不|不是的?|不对|没有|无|不包含|不存在|不可以")
-_OR_THE_OTHER = pattern(r"(?:(?:or|maybe|perhaps|possibly) ){1,2}(?:yes|no|not)")
 _DENIAL = pattern(
     r"\b(?:no|not|non|none|never|neither|nor|cannot|without|absent|absence|negative|unlikely)\b"
     r"|[不无没非未]|(?<!是)否"
@@ -260,7 +259,7 @@ def _yes_or_no(text: str, wanted: bool) -> bool | None:
     given = {each for each in said if each is not None}
     if len(given) > 1 or re.search(r"yes (?:or|/|and) no|no (?:or|/) yes", " ".join(clauses)):
         return False
-    if given and any(map(_OR_THE_OTHER.fullmatch, clauses)):
+    if given and any(map(OR_THE_OTHER.fullmatch, clauses)):
         return False
     if not given or _retracts(text) or any(map(_DOUBT.search, clauses[: said.index(*given) + 1])):
         return None

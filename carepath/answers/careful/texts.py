@@ -45,10 +45,9 @@ _COPULA = pattern(rf"(?:{language.COPULA})[.。]?$")
 _REST_OF_LINE = pattern(r"[\s*]{0,40}+([^\n]{0,1000})")
 _WRAPPED = pattern(r"\\(?:boxed|text|textbf|mathrm)\s?\{(.*)\}|\"(.*)\"|“(.*)”|'(.*)'|\$(.*)\$")
 _CLOSING_TAG = pattern(r"</(?:answer|boxed)>|<\|end_of_box\|>", re.I)
+OR_THE_OTHER = pattern(r"(?:(?:or|maybe|perhaps|possibly),? ){1,2}(?:yes|no|not)")
 _YES_OR_NO = pattern(
-    r"\**(yes|no)\**(?=[,.;!])"
-    r"(?!.\s?\(?(?:(?:or|maybe|perhaps|possibly),? ){1,2}(?:yes|no|not)(?:[.,!?)\n]|$))",
-    re.I,
+    rf"\**(yes|no)\**(?=[,.;!])(?!.\s?\(?{OR_THE_OTHER.pattern}(?:[.,!?)\n]|$))", re.I
 )
 _FIRST_SENTENCE = pattern(r"(?<=\w\w)\. (?=[A-Z])|。|, (?:because|since|as)\b")
 _SHORT_LINE = 40
