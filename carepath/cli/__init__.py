@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from keyword import iskeyword
 
 from carepath._util.console import printable
 from carepath._util.version import __version__
@@ -20,7 +21,7 @@ DONE, GATE_NOT_MET, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 
 COMMANDS = (
     *("run", "check", "doctor", "show", "score", "compare", "table", "report", "gate"),
-    *("scan", "audit", "synth", "serve", "export", "fetch"),
+    *("import", "scan", "audit", "synth", "serve", "export", "fetch"),
 )
 
 _EPILOG = """to start: carepath run model=oracle, then carepath run --help
@@ -117,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"carepath {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
-        module = importlib.import_module(f"carepath.cli.commands.{name}")
+        module = importlib.import_module(f"carepath.cli.commands.{name}{'_' * iskeyword(name)}")
         text = module.__doc__ or ""
         command = commands.add_parser(
             name,

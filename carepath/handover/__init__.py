@@ -1,0 +1,1 @@
+"""From a hospital's hand-over to the tables that `cohort=tables` reads."""
