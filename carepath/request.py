@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from carepath._util.hashing import digest
-from carepath.answers import Form, Policy, Value, extract
+from carepath.answers import Form, Policy, Value, declining, extract
 from imaging import Picture
 
 
@@ -67,13 +67,7 @@ class Video:
 Media = MediaFile | Video
 Part = str | Media
 Finish = Literal["stop", "length", "refused"]
-Status = Literal["ok", "unparsed", "refused", "truncated", "failed", "overflow"]
-
-_REFUSAL = re.compile(
-    r"\b(I (cannot|can['’]?t|won['’]t|will not)|I(['’]m| am) (unable|not able) to) "
-    r"(help|assist|provide|give|offer|comply|diagnose|answer)|(无法|不能)(提供|回答|协助|给出)",
-    re.IGNORECASE,
-)
+Status = Literal["ok", "unparsed", "refused", "truncated", "failed", "overflow", "abstained"]
 
 
 @dataclass(frozen=True)
@@ -238,11 +232,11 @@ class Reply:
         A reply cut off at the token limit might have gone on to change its mind, so it is no
         answer, except under the official policy, which does not look at why a reply ended.
         """
-        if self.finish == "refused":
-            return "refused", None
+        if self.finish == "refused" or self.text == declining.PASSED:
+            return "refused" if self.finish == "refused" else "abstained", None
         found = extract(self.text, form, policy)
         if found.value is not None and (self.finish == "stop" or policy == "official"):
             return "ok", found.value
         if found.cut_off or self.finish == "length":
             return "truncated", None
-        return "refused" if _REFUSAL.search(self.text[:400]) else "unparsed", None
+        return "refused" if declining.refuses(self.text) else "unparsed", None

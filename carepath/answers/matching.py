@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Literal, TypeAlias
 
-from carepath.answers import careful
+from carepath.answers import careful, declining
 from carepath.answers.careful import grammar, texts, words
 from carepath.answers.careful.tokens import key_of, words_of
 from carepath.answers.careful.units import Row
@@ -37,15 +37,6 @@ _ASKS_FOR_ORDER = pattern(r"order|sequence|first|rank|respectively|顺序|依次
 _ASKS_FOR_ADVICE = pattern(r"recommend|best|appropriate|order|should|next|treat|建议|推荐|应|治疗")
 _SEPARATOR = pattern(r",? and |, ?|、|和")
 _PICTURE = r"(?:image|picture|scan|slice|figure|photo)s?"
-_NOT_AN_ANSWER = pattern(
-    r"(?:(?:not|n't|unable to) (?:(?:able|possible|enough information) to |be )?"
-    r"(?:know|tell|say|determined?|answer)|not sure|no idea)"
-    r"(?:[.,!]|$| (?:that|this|from|whether|if|without|for)\b)|\bi (?:can|will) (?:help|assist)"
-    r"|(?:\bno|(?:not|n't|unable to) (?:able to )?(?:see|view|access|have)(?: an?| any| the)?) "
-    rf"{_PICTURE}(?:[.,!]|$| (?:here|attached|provided|was|is|has|you)\b)"
-    r"|不知道|无法(?:判断|确定|回答)(?:。|$)|(?:看不到|没有看到|没有)图[像片](?:。|$)",
-    re.I | re.M,
-)
 _AROUND_OR = pattern(r"\w+,? (?:or|versus|vs) (?:an? |the )?\w+|..(?:还是|或)..")
 _UNDONE = pattern(r"(?<=[!|])W|(?<=[!|]a)W|W\(?,?\|")
 _LEADS_UP = pattern(rf"(?:uv![af]*W,|r[^,.W]*,|[_f][afnxt_]*,)?[{words.FRAME}_:(\n]*+")
@@ -98,7 +89,7 @@ def answers_nothing(text: str, wanted: bool, question: str) -> bool:
     text = text[max((each.end() for each in words.MARKER.finditer(text)), default=0) :]
     clauses = re.split(r"[,.;!。\n]| and ", text[:_LONGEST])[1:]
     said = (polarity(clause, question, loosely=True) for clause in clauses)
-    return bool(_NOT_AN_ANSWER.search(text)) or (not wanted) in said
+    return bool(declining.TAKES_BACK.search(text)) or (not wanted) in said
 
 
 def meaning(text: str, question: str = "") -> str:

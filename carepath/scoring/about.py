@@ -15,7 +15,7 @@ from carepath.stats.values import Record, RunWarning
 _MOST_NAMED = 1000
 _MAY_NAME = ("left_out", "note")
 """The warnings that quote an arm's or a reader's own words."""
-_UNANSWERED = ("unparsed", "refused", "truncated")
+_UNANSWERED = ("abstained", "unparsed", "refused", "truncated")
 
 
 class RunFacts(Record):

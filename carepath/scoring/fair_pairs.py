@@ -4,13 +4,12 @@ A score counts every task. A finding names a cause, so it cannot count a task on
 was absent, or a reply that declined, which is wrong whatever the model can read.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from carepath.answers import split_reasoning
+from carepath.answers import declining, split_reasoning
 from carepath.cohort.episode import Task
 from carepath.cohort.gold import is_right
 from carepath.scoring.contrasts import MARGIN, RateContrast, contrast_of, rate_contrast, settle
@@ -23,25 +22,6 @@ from carepath.scoring.results import TaskResult
 _SOME_SCAN, _OWN_SCAN = 1, 2
 _OK, _OVERFLOW = STATUSES.index("ok"), STATUSES.index("overflow")
 _EXACT_IN_A_FLOAT = 2**53
-_PICTURE = r"(image|picture|scan|slice|MRI|CT)s?\b"
-_DECLINES = re.compile(
-    rf"\b(I|we)\b[^.!?\n]{{0,12}}(not|n['’]t|unable to|\bno)\b( able to)? ?"
-    rf"(see|view|access|have|received?|interpret|analy[sz]e)?( an?| any| the| your)? ?{_PICTURE}"
-    rf"|\bno {_PICTURE} ((was|were|is|are|has been|have been) )?(provided|attached|included)"
-    rf"|\b(provide|upload|attach|share) (an?|the|your) {_PICTURE}"
-    rf"|\b(is|are) no {_PICTURE}|\b{_PICTURE} (is|are|was|were) (missing|unavailable|"
-    r"(needed|required) to (answer|tell)|not (available|provided|attached|included|shown))"
-    rf"|\b(not|n['’]t|unable|impossible)\b[^.!?\n]{{0,40}} without (\w+ ){{0,2}}{_PICTURE}"
-    r"|\bI (cannot|can['’]t|am unable to) (answer|help|assist|tell|diagnose)"
-    r"|(没有|未|无法)(看到|收到|提供|查看)(任何)?(图像|图片|影像)",
-    re.IGNORECASE,
-)
-_UNDECIDED = re.compile(
-    r"\W*(I )?((can ?not|can['’]t|unable to|impossible to) (be )?(determin|assess|evaluat|tell|say)"
-    r"|(not enough|insufficient) (information|data|evidence)|(do not|don['’]t) know"
-    r"|(unknown|unclear|undetermined|not (assessable|sure)|n/a)\W*$|(无法|不能)(判断|确定|评估))",
-    re.IGNORECASE,
-)
 
 
 class FairContrast(RateContrast):
@@ -81,19 +61,18 @@ def _reach(task: Task, scans: set[str]) -> int:
 
 
 def _declines(result: TaskResult) -> bool:
-    """Where any text is an answer, "I see no image" is read as one. An option may say so too."""
+    """More than `abstained`: an option or one field may say so, as may an open answer."""
     task, answer = result.task, result.answer
     if not result.reply:
         return False
     parts = task.fields if isinstance(answer, dict) else {"": task}
     for name, part in () if result.correct else parts.items():
         given = answer.get(name) if isinstance(answer, dict) else answer
-        if isinstance(given, str) and not is_right(part, given):
-            said = part.options.get(given, given)
-            if _UNDECIDED.match(said) or (not part.options and _DECLINES.search(said[:400])):
-                return True
+        wrong = isinstance(given, str) and not is_right(part, given)
+        if wrong and declining.undecided(part.options.get(str(given), str(given))):
+            return True
     free = not (task.options or task.fields)
-    return bool(free and _DECLINES.search(split_reasoning(result.reply.text)[1][:400]))
+    return free and declining.declines_openly(split_reasoning(result.reply.text)[1])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ So whatever compares answers with golds afterwards needs to know nothing of matc
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from carepath.answers import Value, fold
+from carepath.answers import Value, declining, fold
 from carepath.answers.careful import answers_twice
 from carepath.answers.matching import Matching, answers_nothing, match, polarity
 from carepath.answers.reasoning import first_turn
@@ -59,6 +59,26 @@ def matched(
             found[name] = match(text, spellings_of(part), question)
     unsettled = (name for name in found if found[name] is None and matching == "judge")
     return Matched(accepting(task, answer, [n for n in found if found[n]]), tuple(unsettled))
+
+
+def status_of(task: Task, reply: Reply, read: Status, answer: Value | None) -> Status:
+    """A wrong reply is `abstained` if all that it says is that it cannot tell.
+
+    That changes no mark. An option is an answer whatever it says, and an open one is the judge's.
+    """
+    status: Status = read if answer is None else "ok"
+    if reply.finish != "stop" or status == "truncated" or task.rubric or is_right(task, answer):
+        return status
+    if answer is None:
+        abstains = declining.abstains(first_turn(reply.text).visible)
+    else:
+        said = answer.items() if isinstance(answer, dict) else [(WHOLE, answer)]
+        abstains = all(
+            not task.fields.get(name, task).options and declining.undecided(str(each))
+            for name, each in said
+            if each is not None
+        )
+    return "abstained" if abstains else status
 
 
 def _spelt_out(part: Answerable, text: str) -> bool:

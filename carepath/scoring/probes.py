@@ -11,7 +11,7 @@ from carepath.scoring.results import EpisodeResult, Results
 from carepath.stats.values import RunWarning, Share
 
 _UNANSWERED = ("refused", "truncated", "overflow")
-"""Not `unparsed`: a colour that was never planted is an answer, and a wrong one."""
+"""Not `unparsed` or `abstained`: naming another colour, or none, shows that it does not see."""
 
 
 class ProbeCounter(Accumulator):

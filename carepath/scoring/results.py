@@ -86,7 +86,7 @@ def marked(
     status, said = reply.read(recorded_form(task.form, record), policy)
     answer, unsettled = matching.matched(task, reply, status, said, how)
     return TaskResult(
-        *(task, status if answer is None else "ok", answer, is_right(task, answer)),
+        *(task, matching.status_of(task, reply, status, answer), answer, is_right(task, answer)),
         *(reply, evidence, record, calls),
         extracted=said,
         unsettled=unsettled,

@@ -49,6 +49,6 @@ def short_answers(arm: Outcomes) -> ShortAnswers | None:
 
 def _said(result: TaskResult) -> Value | None:
     """A finished reply from which no answer could be extracted counts whole, as in papers."""
-    if result.reply is None or result.status not in ("ok", "unparsed"):
+    if result.reply is None or result.status not in ("ok", "unparsed", "abstained"):
         return None
     return result.extracted or judged_text(result.reply)

@@ -38,8 +38,8 @@ def test_a_reader_of_pixels_collapses_without_the_lesion_but_not_under_a_sham(tm
     assert contrast(found, "sham_hidden", "strict")["verdict"] == "inconclusive"
     assert hidden["lost_by_status"]["ok"] == 24
     blind = contrast(found, "no_images", "task_accuracy")["lost_by_status"]
-    assert (blind["ok"], blind["unparsed"]) == (0, 48)
-    assert "no_images vs full: the lost tasks include 48 unparsed" in out
+    assert (blind["ok"], blind["abstained"]) == (0, 48)
+    assert "no_images vs full: the lost tasks include 48 abstained" in out
 
     explained = found["explanations"]
     [reliance], [conflict] = explained["image_reliance"], explained["conflict"]

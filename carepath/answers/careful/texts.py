@@ -2,6 +2,7 @@
 
 import re
 
+from carepath.answers import declining
 from carepath.answers.careful import grammar, words
 from carepath.answers.careful.options import Spellings
 from carepath.answers.careful.units import Row
@@ -16,12 +17,6 @@ _IN_BRACES = pattern(r"\A((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}.*")
 _COPULA = pattern(r"(?:です|である|だ|입니다|이다)[.。]?$")
 _FIRST_SENTENCE = pattern(r"(?<=\w\w)\. (?=[A-Z])|。|, (?:because|since|as)\b")
 _YES_OR_NO = pattern(r"\**(yes|no)\**(?=[,.;!])", re.I)
-_REFUSAL = pattern(
-    r"\b(?:I(?:'m| am)? (?:sorry|unable|not able|cannot|can't|can not|do not|don't)|as an AI"
-    r"|cannot be determined|(?:insufficient|not enough) (?:information|data|evidence)"
-    r"|(?:please|could you) provide)\b|抱歉|无法(?:判断|确定|回答|给出|提供)|(?:信息|资料)不足",
-    re.I,
-)
 _SHORT_LINE = 40
 
 
@@ -65,7 +60,7 @@ def _unmarked(text: str) -> str | None:
     lines = [line for line in map(_undressed, text.splitlines()) if line]
     short = {x for x in (*lines[:1], *lines[-1:]) if len(x) <= _SHORT_LINE and x[-1] != ":"}
     said = set(lines) if len(lines) == 1 else short
-    return said.pop() if len(said) == 1 and not _REFUSAL.search(text) else None
+    return said.pop() if len(said) == 1 and not declining.EXCUSE.search(text) else None
 
 
 def _undressed(said: str) -> str:

@@ -20,6 +20,7 @@ from carepath._util.web.markup import tag
 from carepath._util.web.server import body_of, html
 from carepath._util.web.shell import ASSETS, opening
 from carepath.answers import Form, Value, extract, write_answer
+from carepath.answers.declining import PASSED
 from carepath.cohort.cohort import Cohort
 from carepath.models.human.shown import shown_form, shown_messages
 from carepath.request import Reply, Request
@@ -31,7 +32,6 @@ _ASSETS = (
     *(_OWN / name for name in ("reader.css", "viewer.js", "reader.js")),
 )
 _LONGEST_WAIT = 20
-_PASSED = "No answer."
 
 
 class _Answer(BaseModel):
@@ -158,7 +158,7 @@ class AnswerServer:
     async def _answer(self, request: web.Request) -> web.Response:
         answer = await body_of(request, _Answer)
         asked = self._current(answer.ticket)
-        text = _PASSED if answer.value is None else _written(asked.form, answer.value)
+        text = PASSED if answer.value is None else _written(asked.form, answer.value)
         elapsed = time.monotonic() - (asked.shown or time.monotonic())
         reading = elapsed if answer.seconds is None else min(answer.seconds, elapsed)
         times = {"reading_seconds": round(reading, 2), "elapsed_seconds": round(elapsed, 2)}

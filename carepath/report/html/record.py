@@ -22,7 +22,7 @@ from carepath.store.records import Call
 
 # One character for each task of a row. grid.js has their wording.
 RIGHT, MINOR, FIRST, COSTLY, HARMLESS, MISSING, HIDDEN = ".nFxo?h"
-_STATUSES = {"unparsed": "u", "refused": "r", "truncated": "t", "overflow": "v"}
+_STATUSES = {"abstained": "a", "unparsed": "u", "refused": "r", "truncated": "t", "overflow": "v"}
 
 _Json = dict[str, object]
 """Written for the page's script, and never read here."""

@@ -219,7 +219,7 @@ function sideOf(line, taskId, record, graded) {
     ),
     result.reply != null && [
       answers.length > 0 && [el("h4", "Answer read"), answers],
-      el("h4", "Raw reply", result.status in { truncated: 1, refused: 1 } && ` (${result.status})`),
+      el("h4", "Raw reply", result.status in { truncated: 1, refused: 1, abstained: 1 } && ` (${result.status})`),
       el("div.raw.text.reply", result.reply),
       last?.reasoning && folded("Reasoning", () => el("div.raw.text", last.reasoning)),
       twin ? el("p.note.shared", `The same reply as in ${twin}, whose verdicts and labels hold here too.`) : criteriaOf(line.row.id, task, lane, result, record),

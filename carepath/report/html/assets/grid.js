@@ -9,7 +9,7 @@ const CODES = {
   "?": { kind: "missing", glyph: "·", tone: "", text: "no result yet" },
   h: { kind: "withheld", glyph: "…", tone: "", text: "hidden until you label it" },
 };
-const STATUSES = { u: "unparsed", r: "refused", t: "truncated", v: "too long for the context" };
+const STATUSES = { a: "abstained", u: "unparsed", r: "refused", t: "truncated", v: "too long for the context" };
 const STRICT = { success: ["right", "success"], failed: ["wrong", "failed"], open: ["", "open"], hidden: ["", "hidden"], none: ["", "n/a"] };
 
 /** Each takes a line and the indices of its tasks in the chosen phase. */
@@ -18,7 +18,7 @@ const FAILURES = {
   first: ["First failure (in this phase)", (line, at) => at.some((i) => line.codes[i] === "F")],
   single: ["Failed by one error", (line, at) => !/[xh]/.test(line.codes) && FAILURES.first[1](line, at)],
   harmless: ["Errors that did not cost strict", (line, at) => at.some((i) => "on".includes(line.codes[i]))],
-  unread: ["Unparsed, refused, truncated or too long", (line, at) => at.some((i) => line.statuses[i] in STATUSES)],
+  unread: ["Abstained, unparsed, refused, truncated or too long", (line, at) => at.some((i) => line.statuses[i] in STATUSES)],
   missing: ["No result yet", (line, at) => at.some((i) => line.codes[i] === "?")],
   differ: ["Arms or runs disagree", (line, at, all) => all.some((other) => at.some((i) => disagree(line, i, other)))],
   success: ["Strict success", (line) => line.strict === "success"],
@@ -181,7 +181,7 @@ function gridOf(patients, query) {
     lineCells(line, columns, query),
   ))));
   const keys = Object.entries(CODES).filter(([code]) => all.some((line) => line.codes.includes(code))).map(([, code]) => code);
-  if (all.some((line) => /[urtv]/.test(line.statuses))) keys.push({ kind: "costly", glyph: "?", text: "no answer could be read" });
+  if (all.some((line) => /[aurtv]/.test(line.statuses))) keys.push({ kind: "costly", glyph: "?", text: "no answer was given or could be read" });
   const more = () => {
     linesShown += 2 * PAGE;
     fill(byId("matches"), gridOf(patients, query));
