@@ -12,6 +12,7 @@ class Event:
     """
 
     patient: str
+    id: str = ""
     at: str
     available_at: str = ""
     kind: str

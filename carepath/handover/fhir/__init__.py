@@ -1,0 +1,77 @@
+"""FHIR R4 with mCODE, as bundles or bulk NDJSON, into the tables of an import."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from carepath._util.progress import progress
+from carepath._util.wording import count
+from carepath.handover.fhir.columns import row_of
+from carepath.handover.fhir.export import Export, is_fhir, resources_in
+from carepath.handover.fhir.facts import READERS, SHOWN_BY_RESULTS, Fact, Facts, LeftOut
+from carepath.handover.fhir.resource import Resource
+from carepath.handover.fhir.timeline import events_of, facts_of
+from carepath.handover.rows import Found, Unplaced
+
+_CONSULTED = {"Patient", "Encounter", "Medication", "Binary"}
+
+
+def read_fhir(files: Sequence[Path]) -> Found:
+    """Raises `InputError` if a file of the export is damaged."""
+    found = Found()
+    with closing(Export()) as export:
+        with progress("Reading FHIR files", len(files)) as advance:
+            for file in sorted(files):
+                if is_fhir(file):
+                    for resource in resources_in(file):
+                        export.add(resource)
+                else:
+                    fix = "Only FHIR R4 is read from JSON. If it holds evidence, add a row for it."
+                    found.unplaced.append(Unplaced(file, "not FHIR", fix))
+                advance()
+        if export.types:
+            _read_patients(export, found)
+    return found
+
+
+def _read_patients(export: Export, found: Found) -> None:
+    left_out: LeftOut = Counter()
+    unowned, doubts, guessed = export.types.copy(), list[str](), 0
+    with progress("Dating FHIR records", len(export)) as advance:
+        for record in export.records():
+            unowned.subtract(resource.type for resource in record.resources)
+            facts = Facts(record, left_out)
+            dated = facts_of(facts)
+            firsts: dict[Resource, Fact] = {}
+            for resource, fact in dated:
+                firsts.setdefault(resource, fact)
+            guessed += sum(map(facts.release_is_unknown, firsts))
+            found.events += events_of(facts, dated)
+            found.patients.append(row_of(facts, list(firsts.items()), doubts))
+            advance()
+    for kind, number in export.types.items():
+        if kind in READERS or kind == "Patient":
+            left_out[kind, "no one patient of this export"] += unowned[kind]
+        elif kind not in _CONSULTED:
+            left_out[kind, "a type that is not read"] += number
+    found.notes.append(f"FHIR: read {_listed(export.types)}.")
+    reasons: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (kind, reason), number in (+left_out).items():
+        if reason != SHOWN_BY_RESULTS:
+            reasons[reason][kind] = number
+    found.notes += [f"Left out, for {why}: {_listed(reasons[why])}." for why in sorted(reasons)]
+    if guessed:
+        found.notes.append(
+            f"For {count(guessed, 'test result')} the export gives no `issued`, so the date is "
+            "when the test was taken. Keep cutoffs clear of the days that such a test takes."
+        )
+    if doubts:
+        found.notes.append(
+            "Blank in patients.csv, where the export gives two values or only part of a date: "
+            f"{_listed(Counter(doubts))}."
+        )
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in sorted(counts.items()))
