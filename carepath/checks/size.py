@@ -35,7 +35,7 @@ def check_size(plan: RunPlan) -> Iterator[str]:
         f"{count(facts.notes, 'note')}, {count(facts.scans, 'scan')}."
     )
     if without := sum(not episode.has_strict for episode in plan.cohort):
-        yield f"No strict result for {count(without, 'patient')}: it needs tasks of both roles."
+        yield f"No strict result for {count(without, 'patient')}: it needs both roles, with golds."
     yield from plan.cohort.findings.notes
     yield from (f"warning: {warning}" for warning in plan.cohort.findings.warnings[20:])
     requests = count_requests(plan)

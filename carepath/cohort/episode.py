@@ -23,6 +23,7 @@ from carepath.answers import Form
 from carepath.cohort.times import Time, parse_time
 
 FORMAT = 1
+UNKNOWN_GOLDS = "unknown_golds"  # in an episode's `meta`: the questions left out for a blank gold
 
 Role = Literal["diagnosis", "treatment", "none"]
 Kind = Literal["note", "lab", "pathology", "imaging", "treatment"]
@@ -306,8 +307,9 @@ class Episode(_Record):
 
     @property
     def has_strict(self) -> bool:
-        """Strict success needs both a diagnosis and a treatment task."""
-        return {"diagnosis", "treatment"} <= {task.role for task in self.tasks}
+        """Strict success needs both a diagnosis and a treatment task, and all their golds."""
+        roles = {task.role for task in self.tasks}
+        return {"diagnosis", "treatment"} <= roles and not self.meta.get(UNKNOWN_GOLDS)
 
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)

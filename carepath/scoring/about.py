@@ -154,7 +154,10 @@ class About(Accumulator):
             yield "context_overflow", f"{text} that did not fit the model's context."
         if 0 < self._without_strict < self._manifest.cohort.facts.episodes:
             patients = count(self._without_strict, "patient")
-            yield "no_strict", f"No strict result for {patients}: it needs tasks of both roles."
+            yield (
+                "no_strict",
+                f"No strict result for {patients}: it needs both roles, with golds.",
+            )
         leaving = defaultdict(list)
         in_all = f" in {trials} trials" if (trials := self._manifest.trials) > 1 else ""
         for arm, skipped in self._skipped.items():

@@ -214,7 +214,7 @@ def first_text(cohort):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("비인두암 의심", "EUC-KR"), ("Guz węzła", "cp1250"), ("鼻咽癌の疑い", "sjis"), ("女", "gbk")],
+    [("비인두암 의심", "EUC-KR"), ("Guz węzła", "cp1250"), ("鼻咽癌の疑い", "sjis"), ("男", "gbk")],
 )
 def test_text_is_read_in_the_encoding_that_is_named(tmp_path, text, encoding):
     events = [["patient", "date", "text"], ["007", "2024-01-03", text]]
@@ -245,6 +245,25 @@ def test_no_encoding_is_guessed(tmp_path, text, encoding):
             load_cohort(source)
     [question] = load_cohort(Vqa(path=tmp_path / "q.csv", encoding=encoding))
     assert question.tasks[0].answer == text
+
+
+@pytest.mark.parametrize(
+    ("text", "saved_as", "named"),
+    [
+        ("鼻咽癌症", "utf-8", "gbk"),
+        ("5 µg", "utf-8", "cp1252"),
+        ("plain", "utf-8", "utf-16-le"),
+        ("女", "gbk", "gbk"),  # these two bytes are Ů in UTF-8
+    ],
+)
+def test_a_file_with_two_readings_is_refused(tmp_path, text, saved_as, named):
+    with pytest.raises(InputError, match=r"p\.json could be UTF-8 text.*UTF-8 with BOM"):
+        load(saved(tmp_path, text, saved_as), encoding=named)
+
+
+@pytest.mark.parametrize(("text", "named"), [("plain", "gbk"), ("鼻咽癌", "iso2022_jp")])
+def test_a_file_of_ascii_bytes_has_one_reading(tmp_path, text, named):
+    assert first_text(load(saved(tmp_path, text, named), encoding=named)) == text
 
 
 def test_a_file_outside_a_cohort_must_be_unicode(tmp_path):

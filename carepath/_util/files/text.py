@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import string
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -90,6 +91,21 @@ def replacing(path: Path) -> Iterator[TextIO]:
         draft.unlink(missing_ok=True)
 
 
+def _as_utf8(raw: BinaryIO, encoding: str) -> str | None:
+    """If all of the file is UTF-8 too, and then says something else: a sample of that."""
+    raw.seek(0)
+    sample = None
+    try:
+        for text in codecs.iterdecode(iter(lambda: raw.read(2**16), b""), "utf-8"):
+            if "\0" in text or "\x1b" in text:  # UTF-16 and ISO-2022 pass for UTF-8
+                return None
+            if not sample and text.encode().decode(encoding, "replace") != text:
+                sample = text.lstrip(string.printable)[:12] or text[:12]
+    except UnicodeError:
+        return None
+    return sample
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
     if not path.is_file():
@@ -104,6 +120,11 @@ def _opened(path: Path) -> Iterator[TextIO]:
             encoding = next(marked, named or "utf-8")
             if encoding == "utf-8" and b"\0" in start[:2]:  # UTF-16 would pass for it, garbled
                 raise UnicodeError
+            if encoding == named != "utf-8" and (other := _as_utf8(raw, encoding)):
+                raise InputError(
+                    f"{path} could be UTF-8 text ({other!r}), which cohort.encoding={named} would "
+                    'garble. Save it as "UTF-8 with BOM", or remove the key if no file needs it.'
+                )
             raw.seek(0)
             yield io.TextIOWrapper(raw, encoding=encoding)
     except UnicodeError as error:

@@ -1,8 +1,7 @@
-"""An events table and a tasks table, joined by patient into episodes."""
+"""Events, with tasks or with patients and questions, joined by patient into episodes."""
 
-import difflib
 import os
-from collections import Counter
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,20 +13,35 @@ from carepath._util.files import Location
 from carepath._util.settings import UserPath
 from carepath._util.wording import count, some, suggest
 from carepath.answers import fold
+from carepath.cohort.episode import UNKNOWN_GOLDS
 from carepath.cohort.source import Draft, Findings
-from carepath.cohort.tables.columns import EVENTS, OPTION, STRATUM, TASKS, Layout
+from carepath.cohort.tables.columns import (
+    BLANKS,
+    EVENTS,
+    OF_THE_PATIENT,
+    OPTION,
+    PATIENTS,
+    STRATUM,
+    TASKS,
+    Layout,
+    check_source,
+    own_cells,
+    pass_over,
+    prefixed,
+)
 from carepath.cohort.tables.dates import settle_dates
+from carepath.cohort.tables.events import Files, timeline
 from carepath.cohort.tables.golds import CellError, TypedGolds, parted
+from carepath.cohort.tables.patients import Asked, ask, count_left_out, read_patients
+from carepath.cohort.tables.questions import Question, read_questions
 from carepath.cohort.tables.sheets import Row, Table, plain, read_table
 from carepath.errors import InputError
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".csv.gz", ".tsv.gz")
-_ORDER = "ordered_by_"
-_SOURCES = ("synthetic", "public", "clinical")
-_OF_THE_PATIENT = ("patient", "source", "cluster", STRATUM)
+_QUESTIONS = ("questions.yaml", "questions.yml")
+_NO_TABLES = ("unplaced.csv", "flags.csv")  # which CarePath writes beside them
 # Where "None" or "N/A" may be just what was meant.
 _WORDED = ("patient", "id", "text", "question", "options", "answer", OPTION, STRATUM)
-_BLANKS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "—", "\\n"}
 
 
 class Tables(TypedGolds):
@@ -35,6 +49,12 @@ class Tables(TypedGolds):
 
     events: UserPath | None = None
     tasks: UserPath | None = None
+    patients: UserPath | None = None
+    """A table with a row for each patient, none of whose columns is sent to a model."""
+    questions: UserPath | None = None
+    """A YAML file that has each question once, in place of the tasks table."""
+    strata: list[str] = []
+    """The headings of the patients table by which results are also broken down."""
     dates: Literal["day_first", "month_first"] | None = None
     source: Literal["synthetic", "public", "clinical"] | None = None
     columns: dict[str, str] = {}
@@ -48,44 +68,115 @@ class Tables(TypedGolds):
         return columns
 
     def read(self, findings: Findings) -> Iterator[Draft]:
-        events_file = self.events or self._find(EVENTS)
-        tasks_file = self.tasks or self._find(TASKS)
-        tables = (
-            self._table(events_file, EVENTS, findings),
-            self._table(tasks_file, TASKS, findings),
-        )
-        if tables[0] is None or tables[1] is None:
-            return
-        self._name_unread([events_file, tasks_file], [tables[0], tables[1]], findings)
-        events, tasks = _by_patient(tables[0], findings), _by_patient(tables[1], findings)
-        if not tasks:
-            findings.faults.append(f"{tables[1].name}: there is no task under the header. Add one.")
-        _check_join(events, tasks, findings)
-        _check_spellings([*tables[0].rows, *tables[1].rows], ("cluster", STRATUM), findings)
-        _check_spellings(tables[1].rows, ("id", "group"), findings)
-        roots = (self.path,) if self.path and self.path.is_dir() else ()
-        for patient, task_rows in tasks.items():
-            event_rows = events.get(patient)
-            if event_rows is None:
-                continue
-            data: dict[str, Any] = {"id": patient, "source": self.source}
-            data |= _about_patient([*event_rows, *task_rows], findings)
-            data["timeline"] = _timeline(event_rows)
-            data["tasks"] = [self._task(row, findings) for row in task_rows]
-            locate = partial(_locate, event_rows, task_rows)
-            yield Draft(data, task_rows[0].origin, events_file.parent, roots, locate)
+        return self._drafts(findings, chosen=None if self.ids is None else set(self.ids))
 
     def survey(self) -> Iterator[Any]:
-        return (draft.data for draft in self.read(Findings()))
+        return (draft.data for draft in self._drafts(Findings(), chosen=set()))
+
+    def _drafts(self, findings: Findings, chosen: set[str] | None) -> Iterator[Draft]:
+        """Only the chosen patients get a timeline, since documents are slow to read."""
+        questions_file = self._questions_file()
+        files = {EVENTS.word: self.events or self._find(EVENTS)}
+        if not questions_file:
+            files[TASKS.word] = self.tasks or self._find(TASKS)
+        if questions_file or self.patients or self.strata:
+            files[PATIENTS.word] = self.patients or self._find(PATIENTS)
+        questions = read_questions(questions_file, findings) if questions_file else []
+        if questions is None:
+            return
+        tables = self._tables(files, questions, findings)
+        if len(tables) < len(files):
+            return
+        self._name_unread(list(files.values()), list(tables.values()), findings)
+        rows = {word: _by_patient(table, findings) for word, table in tables.items()}
+        events, sheet = rows[EVENTS.word], rows.get(PATIENTS.word, {})
+        word = PATIENTS.word if questions else TASKS.word
+        if not rows[word]:
+            findings.faults.append(
+                f"{tables[word].name}: there is no {word} under the header. Add one."
+            )
+        findings.faults += [
+            f"{row.origin}: {patient!r} is also in {first.origin}. Keep one row for each patient."
+            for patient, (first, *others) in sheet.items()
+            for row in others
+        ]
+        _check_join(events, rows[word], findings, of_sheet=bool(questions))
+        every_row = [row for table in tables.values() for row in table.rows]
+        _check_spellings(every_row, ("cluster", STRATUM), findings)
+        if questions:
+            asked = {
+                patient: ask(own[0], questions, self.answers, findings)
+                for patient, own in sheet.items()
+                if patient in events
+            }
+            count_left_out(asked, findings)
+            if not findings.faults and not any(each.tasks for each in asked.values()):
+                findings.faults.append(
+                    f"{tables[word].name}: no patient has both events and a gold. Its ids are "
+                    f"{some(sheet, 3)}, and those of the events {some(events, 3)}."
+                )
+        else:
+            asked = {}
+            _check_spellings(tables[word].rows, ("id", "group"), findings)
+        base = files[EVENTS.word].parent
+        roots = (self.path,) if self.path and self.path.is_dir() else ()
+        named = Files(self.image_root or base, (base, *roots), self.encoding)
+        for patient, own in rows[word].items():
+            if patient not in events or (questions and not asked[patient].tasks):
+                continue
+            if PATIENTS.word in tables and patient not in sheet:
+                findings.faults.append(
+                    f"{own[0].origin}: {patient!r} has no row in {tables[PATIENTS.word].name}. "
+                    "Add one, or write the id the same way everywhere."
+                )
+            data: dict[str, Any] = {"id": patient, "source": self.source}
+            data |= _about_patient([*events[patient], *own, *sheet.get(patient, ())], findings)
+            if chosen is None or patient in chosen:
+                data["timeline"] = timeline(events[patient], named, findings)
+            if questions:
+                data |= _as_asked(asked[patient], events[patient], findings)
+                own = own[:1] * len(data["tasks"])
+            else:
+                data["tasks"] = [self._task(row, findings) for row in own]
+            yield Draft(data, own[0].origin, base, roots, partial(_locate, events[patient], own))
+
+    def _questions_file(self) -> Path | None:
+        if self.questions and self.tasks:
+            raise InputError("cohort.questions stands in place of cohort.tasks. Give one of them.")
+        folder = self.path or (self.events and self.events.parent)
+        if self.questions or self.tasks or not (folder and folder.is_dir()):
+            return self.questions
+        files = _files_in(folder)
+        found = [file for file in files if file.name.lower() in _QUESTIONS]
+        rivals = [f for f in _tables_in(folder) if found and f.name.lower().startswith("tasks.")]
+        if len(found + rivals) > 1:
+            raise InputError(
+                f"{folder} has {some(file.name for file in found + rivals)}. Keep one, or choose "
+                "with cohort.questions=FILE or cohort.tasks=FILE."
+            )
+        return next(iter(found), None)
+
+    def _tables(
+        self, files: dict[str, Path], questions: Sequence[Question], findings: Findings
+    ) -> dict[str, Table]:
+        """Those that can be used."""
+        tables = {}
+        for layout in (layout for layout in (EVENTS, TASKS, PATIENTS) if layout.word in files):
+            try:
+                if table := self._table(files[layout.word], layout, questions, findings):
+                    tables[layout.word] = table
+            except InputError as error:
+                findings.faults += str(error).split("\n")
+        return tables
 
     def _task(self, row: Row, findings: Findings) -> dict[str, Any]:
-        task = _own_cells(row)
+        task = own_cells(row)
         if "needs" in task:
             task["needs"] = parted(task["needs"], "|;,\n")
         try:
             if "answer" not in task:
                 raise CellError("answer", "it is empty. Fill it in, or remove the row")
-            asked = self.asked(task, dict(sorted(_prefixed(row.cells, OPTION).items())))
+            asked = self.asked(task, dict(sorted(prefixed(row.cells, OPTION).items())))
         except CellError as error:
             findings.faults.append(f"{row.origin}, column `{error.column}`: {error}.")
             asked = {"answer": "?"}  # so that the loader goes on to name the row's other faults
@@ -95,11 +186,12 @@ class Tables(TypedGolds):
     def _name_unread(self, files: list[Path], tables: list[Table], findings: Findings) -> None:
         """A second events table, or a heading that was named and is not there."""
         if self.path and self.path.is_dir():
+            names = " and ".join(dict.fromkeys(file.name for file in files))
             read = {os.path.realpath(file) for file in files}
             findings.warnings += [
-                f"{file} was passed over: only {files[0].name} and {files[1].name} are read."
+                f"{file} was passed over: only {names} are read."
                 for file in _tables_in(self.path)
-                if os.path.realpath(file) not in read
+                if os.path.realpath(file) not in read and not _is_report(file)
             ]
         headings = {plain(heading) for table in tables for heading in table.columns.values()}
         findings.faults += [
@@ -131,61 +223,57 @@ class Tables(TypedGolds):
             raise InputError(
                 f"{self.path}: {choice} could be the {layout.word}s table. "
                 f"Keep one named {layout.word}s.csv, .tsv or .xlsx, or add {key}=FILE."
+                + " Or write a questions.yaml in its place."
+                * (layout is TASKS and not found)
             )
         return found[0]
 
-    def _table(self, path: Path, layout: Layout, findings: Findings) -> Table | None:
+    def _table(
+        self, path: Path, layout: Layout, questions: Sequence[Question], findings: Findings
+    ) -> Table | None:
+        day_first = None if self.dates is None else self.dates == "day_first"
+        if layout is PATIENTS:
+            return read_patients(
+                path,
+                questions,
+                findings,
+                strata=self.strata,
+                columns=self.columns,
+                day_first=day_first,
+            )
         recognise = partial(layout.recognise, layout.headings(self.columns))
         named = layout.renamed(self.columns)
-        try:
-            table = read_table(path, recognise, findings, sheet=layout.word, named=named.values())
-            _check_source(table, findings, named="source" in named)
-            if "cost" in table.columns and not (
-                "ordered_by_task" in table.columns or "cost" in named
-            ):
-                _pass_over(table, "cost")  # an export's own, for billing
-            layout.check(table, findings)
-        except InputError as error:
-            findings.faults.append(str(error))
-            return None
+        table = read_table(path, recognise, findings, sheet=layout.word, named=named.values())
+        check_source(table, named="source" in named)
+        if "cost" in table.columns and not ("ordered_by_task" in table.columns or "cost" in named):
+            pass_over(table, "cost")  # an export's own, for billing
+        layout.check(table, findings)
         for row in table.rows:
             for column, cell in list(row.cells.items()):
                 meant = column.startswith(_WORDED) or (column, cell.lower()) == ("accept", "none")
-                if cell.lower() in _BLANKS and not meant:
+                if cell.lower() in BLANKS and not meant:
                     del row.cells[column]
-        day_first = None if self.dates is None else self.dates == "day_first"
         return table if settle_dates(table, layout.times, findings, day_first=day_first) else None
 
 
-def _tables_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path) -> list[Path]:
     try:
-        files = sorted(folder.iterdir())
+        return sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
-    tables = (file for file in files if file.name.lower().endswith(_SUFFIXES))
-    return [file for file in tables if not file.name.startswith(("._", "~$"))]
 
 
-def _check_source(table: Table, findings: Findings, *, named: bool) -> None:
-    """Exports have a SOURCE for where a fact came from. Ours holds our words, or near misses."""
-    first: dict[str, Row] = {}
-    for row in table.rows:
-        if (cell := row.cells.get("source", "-")).lower() not in _BLANKS:
-            first.setdefault(cell, row)
-    if named or any(difflib.get_close_matches(c.lower(), _SOURCES, cutoff=0.85) for c in first):
-        for cell in (cell for cell in first if cell.lower() not in _SOURCES):
-            raise InputError(
-                f"{first[cell].origin}: source: {cell!r} should be synthetic, public or clinical. "
-                "If the column means something else, rename it."
-            )
-    elif first:
-        _pass_over(table, "source")
+def _tables_in(folder: Path) -> list[Path]:
+    tables = (file for file in _files_in(folder) if file.name.lower().endswith(_SUFFIXES))
+    return [
+        file
+        for file in tables
+        if file.name not in _NO_TABLES and not file.name.startswith(("._", "~$"))
+    ]
 
 
-def _pass_over(table: Table, column: str) -> None:
-    table.others.append(table.columns.pop(column))
-    for row in table.rows:
-        row.cells.pop(column, None)
+def _is_report(file: Path) -> bool:
+    return file.suffix.lower() == ".txt" and not re.search("event|task", file.name.lower())
 
 
 def _by_patient(table: Table, findings: Findings) -> dict[str, list[Row]]:
@@ -199,13 +287,20 @@ def _by_patient(table: Table, findings: Findings) -> dict[str, list[Row]]:
 
 
 def _check_join(
-    events: dict[str, list[Row]], tasks: dict[str, list[Row]], findings: Findings
+    events: dict[str, list[Row]], tasks: dict[str, list[Row]], findings: Findings, *, of_sheet: bool
 ) -> None:
-    """007 and 7 are never joined: they may be two patients."""
+    """007 and 7 are never joined: they may be two patients.
+
+    A hospital's sheet often lists more patients than it hands over, so those are only counted.
+    """
+    loose_events, absent = {_loosely(name): name for name in events}, []
     only_events = {_loosely(name): name for name in events if name not in tasks}
     known = {_loosely(name): name for name in tasks}
     for patient in (name for name in tasks if name not in events):
-        twin = only_events.pop(_loosely(patient), None)
+        twin = only_events.pop(_loosely(patient), None) or loose_events.get(_loosely(patient))
+        if of_sheet and not twin:
+            absent.append(patient)
+            continue
         hint = _respell(twin) if twin else "Add their events, or correct the id."
         findings.faults.append(f"{tasks[patient][0].origin}: {patient!r} has no events. {hint}")
     for loose in [loose for loose in only_events if loose in known]:
@@ -216,6 +311,9 @@ def _check_join(
     if left := [name for name in events if name not in tasks and _loosely(name) in only_events]:
         findings.warnings.append(f"Left out, having no tasks: {some(left)}.")
         findings.notes.append(f"Left out, having no tasks: {count(len(left), 'patient')}.")
+    if absent:
+        findings.warnings.append(f"Left out, having no events: {some(absent)}.")
+        findings.notes.append(f"Left out, having no events: {count(len(absent), 'patient')}.")
 
 
 def _loosely(patient: str) -> str:
@@ -248,39 +346,26 @@ def _about_patient(rows: Sequence[Row], findings: Findings) -> dict[str, Any]:
     found: dict[str, str] = {}
     for row in rows:
         for column, cell in row.cells.items():
-            if column.startswith(_OF_THE_PATIENT) and found.setdefault(column, cell) != cell:
+            if column.startswith(OF_THE_PATIENT) and found.setdefault(column, cell) != cell:
                 findings.faults.append(
                     f"{row.origin}: {column} is {cell!r} here and {found[column]!r} in another "
                     "row of this patient. Make them agree."
                 )
     data: dict[str, Any] = {key: found[key] for key in ("source", "cluster") if key in found}
-    if strata := _prefixed(found, STRATUM):
+    if strata := prefixed(found, STRATUM):
         data["strata"] = strata
     return data
 
 
-def _prefixed(cells: dict[str, str], prefix: str) -> dict[str, str]:
-    return {name.removeprefix(prefix): cells[name] for name in cells if name.startswith(prefix)}
-
-
-def _own_cells(row: Row) -> dict[str, Any]:
-    return {k: v for k, v in row.cells.items() if not k.startswith((*_OF_THE_PATIENT, OPTION))}
-
-
-def _timeline(rows: Sequence[Row]) -> list[dict[str, Any]]:
-    entries = []
-    seen: Counter[str] = Counter()
-    for row in rows:
-        entry = _own_cells(row)
-        kind = entry.setdefault("kind", "imaging" if "path" in entry else "note").lower()
-        seen[kind] += 1
-        entry.setdefault("id", f"{kind}-{seen[kind]}")
-        if order := {k: entry.pop(_ORDER + k) for k in _prefixed(entry, _ORDER)}:
-            entry["ordered_by"] = order
-        entries.append(
-            entry | {k: parted(entry[k], "|;\n") for k in ("path", "mask") if k in entry}
-        )
-    return entries
+def _as_asked(asked: Asked, events: Sequence[Row], findings: Findings) -> dict[str, Any]:
+    findings.faults += [
+        f"{row.origin}: {task!r} orders this entry, and has no gold for this patient. "
+        "Fill the gold in, or remove the order."
+        for row in events
+        if (task := row.cells.get("ordered_by_task")) in asked.left_out
+    ]
+    meta = {"meta": {UNKNOWN_GOLDS: asked.unknown}} if asked.unknown else {}
+    return {"tasks": asked.tasks} | meta
 
 
 def _locate(events: list[Row], tasks: list[Row], locations: Sequence[Location]) -> list[str]:

@@ -1,18 +1,22 @@
-"""The columns of the two tables, and the headings that people give them."""
+"""The columns of the tables, and the headings that people give them."""
 
 import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from carepath._util.wording import some
 from carepath.cohort.source import Findings
-from carepath.cohort.tables.sheets import Table, plain
+from carepath.cohort.tables.sheets import Row, Table, plain
 from carepath.errors import InputError
 
 OPTION, STRATUM = "option ", "stratum "
 ORDER_COLUMNS = ("ordered_by_task", "ordered_by_option", "cost")
+OF_THE_PATIENT = ("patient", "source", "cluster", STRATUM)
+BLANKS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "—", "\\n"}
 
+_SOURCES = ("synthetic", "public", "clinical")
 _PATIENT = {
     "patient": "patient_id episode episode_id subject subject_id case case_id 患者 患者编号",
     "source": "",
@@ -90,16 +94,19 @@ class Layout:
                     f"{table.name}: is the column {heading!r} meant to be `{absent[near]}`? "
                     "Give it that name, or one unlike it."
                 )
+        self.require(table)
+        if table.others:
+            findings.warnings.append(
+                f"{table.name}: these columns are not read, so no model sees them: "
+                f"{some(table.others)}."
+            )
+
+    def require(self, table: Table) -> None:
         if missing := [column for column in self.required if column not in table.columns]:
             raise InputError(
                 f"{table.name}: no column for {some(missing)}. The header has "
                 f"{some([*table.columns.values(), *table.others], 20)}. Rename a column, or name "
                 f"it with cohort.columns.{missing[0]}=HEADING."
-            )
-        if table.others:
-            findings.warnings.append(
-                f"{table.name}: these columns are not read, so no model sees them: "
-                f"{some(table.others)}."
             )
 
 
@@ -107,3 +114,34 @@ EVENTS = Layout("event", _PATIENT | _EVENTS, ("patient", "at"), ("at", "availabl
 TASKS = Layout(
     "task", _PATIENT | _TASKS, ("patient", "id", "phase", "cutoff", "answer"), ("cutoff",)
 )
+PATIENTS = Layout("patient", _PATIENT, ("patient",), ())
+
+
+def check_source(table: Table, *, named: bool) -> None:
+    """Exports have a SOURCE for where a fact came from. Ours holds our words, or near misses."""
+    first: dict[str, Row] = {}
+    for row in table.rows:
+        if (cell := row.cells.get("source", "-")).lower() not in BLANKS:
+            first.setdefault(cell, row)
+    if named or any(difflib.get_close_matches(c.lower(), _SOURCES, cutoff=0.85) for c in first):
+        for cell in (cell for cell in first if cell.lower() not in _SOURCES):
+            raise InputError(
+                f"{first[cell].origin}: source: {cell!r} should be synthetic, public or clinical. "
+                "If the column means something else, rename it."
+            )
+    elif first:
+        pass_over(table, "source")
+
+
+def pass_over(table: Table, column: str) -> None:
+    table.others.append(table.columns.pop(column))
+    for row in table.rows:
+        row.cells.pop(column, None)
+
+
+def prefixed(cells: dict[str, str], prefix: str) -> dict[str, str]:
+    return {name.removeprefix(prefix): cells[name] for name in cells if name.startswith(prefix)}
+
+
+def own_cells(row: Row) -> dict[str, Any]:
+    return {k: v for k, v in row.cells.items() if not k.startswith((*OF_THE_PATIENT, OPTION))}

@@ -25,7 +25,7 @@ Options = dict[str, str]
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _LABELLED = re.compile(r"\(?([A-Za-z])\s*(?:[:：=)）、]|\.\s)\s*(.+)", re.DOTALL)
-_SEVERAL = "|;；,，、\n"
+SEVERAL = "|;；,，、\n"
 _SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|NUM|NULL|SPILL|DIV/0)!)")
 _TRUTHS = {"true": "yes", "false": "no"}
 _HEADING = r"(?i:(?:answer )?(?:choices|options)|选项)\s*[:：]"
@@ -62,7 +62,7 @@ class TypedGolds(CohortSource):
         answer's heading says so. Raises `CellError`.
         """
         with _column("options"):
-            options = _options(cells.get("options"), lettered)
+            options = options_of(cells.get("options"), lettered)
         with _column("question"):
             question, options = _apart(text_of(cells.get("question")), options, cells["answer"])
             letter = re.fullmatch("[A-Ja-j]", text_of(cells["answer"]))
@@ -72,12 +72,12 @@ class TypedGolds(CohortSource):
         accept: list[Any]
         with _column("answer"):
             if options:
-                answer, accept = _choice(cells["answer"], options, holds), []
+                answer, accept = choice(cells["answer"], options, holds), []
             else:
-                answer, *accept = _texts(cells["answer"], several=bool(self.answer_lists))
+                answer, *accept = spellings(cells["answer"], several=bool(self.answer_lists))
         with _column("accept"):
             for other in _alternatives(cells.get("accept")):
-                accept += [_choice(other, options, holds)] if options else _texts(other)
+                accept += [choice(other, options, holds)] if options else spellings(other)
         return {"question": question, "options": options, "answer": answer, "accept": accept}
 
 
@@ -143,7 +143,7 @@ def _bracketed(text: str) -> bool:
     return bool(re.fullmatch(r"\[[^\[\]]*\]", text))
 
 
-def _options(cell: Any, lettered: Mapping[str, Any]) -> Options:
+def options_of(cell: Any, lettered: Mapping[str, Any]) -> Options:
     cell = unpacked(cell)
     if not isinstance(cell, list | dict):
         cell = _typed_options(_one(cell))
@@ -221,7 +221,7 @@ def _apart(question: str, options: Options, answer: Any) -> tuple[str, Options]:
         if re.search("[?？]", texts[-1]) and not re.search("[?？]", texts[0]):
             return question, options
         try:
-            _choice(answer, listed, "labels")
+            choice(answer, listed, "labels")
         except ValueError:
             return question, options
     if not clear:
@@ -231,10 +231,10 @@ def _apart(question: str, options: Options, answer: Any) -> tuple[str, Options]:
 
 def may_be_set(cell: Any) -> bool:
     """A quick look, which spares reading the options of most rows."""
-    return isinstance(cell, list) or bool(re.search(rf"[\[{_SEVERAL}]", text_of(cell)))
+    return isinstance(cell, list) or bool(re.search(rf"[\[{SEVERAL}]", text_of(cell)))
 
 
-def _choice(cell: Any, options: Options, holds: str | None) -> str | list[str]:
+def choice(cell: Any, options: Options, holds: str | None) -> str | list[str]:
     """Several options, or any in bare brackets, are an exact set. A written-out list of one is
     that one, since some files write every answer so."""
     cell = unpacked(cell)
@@ -242,8 +242,8 @@ def _choice(cell: Any, options: Options, holds: str | None) -> str | list[str]:
         labels = [_label(_one(item), options, holds) for item in cell if not is_blank(item)]
         return labels[0] if len(labels) == 1 else labels
     typed = _one(cell)
-    items = parted(typed[1:-1] if _bracketed(typed) else typed, _SEVERAL)
-    if _worded(typed, options) or not (_bracketed(typed) or len(items) > 1):
+    items = parted(typed[1:-1] if _bracketed(typed) else typed, SEVERAL)
+    if alike(typed, options) or not (_bracketed(typed) or len(items) > 1):
         return _label(typed, options, holds)
     with suppress(ValueError):  # `B: No, observe`
         return _label(typed, options, holds)
@@ -252,7 +252,8 @@ def _choice(cell: Any, options: Options, holds: str | None) -> str | list[str]:
 
 def _label(typed: str, options: Options, holds: str | None) -> str:
     by_label = label_of(typed, options) or label_of(_plain(typed), options)
-    by_text = _worded(typed, options)
+    by_label = None if holds == "only_texts" else by_label
+    by_text = alike(typed, options)
     if by_label and (holds == "labels" or not by_text or by_label in by_text):
         return by_label
     if by_label and holds is None:
@@ -268,12 +269,12 @@ def _label(typed: str, options: Options, holds: str | None) -> str:
     if both and (label := label_of(both[1], options)):  # `(B)`, or `B. MRI`
         if not both[2]:
             return _label(label, options, holds)
-        if label in _worded(both[2], options):
+        if label in alike(both[2], options):
             return label
     raise ValueError(f"{typed!r} is no option. Use one of {some(options, 26)}, or its text")
 
 
-def _worded(typed: str, options: Options) -> list[str]:
+def alike(typed: str, options: Options) -> list[str]:
     """The options with this text, by the strictest comparison that finds any."""
     for form in (str, fold, lambda text: fold(_plain(text))):
         if found := [label for label, text in options.items() if form(text) == form(typed)]:
@@ -286,7 +287,7 @@ def _plain(text: str) -> str:
     return _TRUTHS.get(text.lower()) or re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def _texts(cell: Any, *, several: bool = False) -> list[str]:
+def spellings(cell: Any, *, several: bool = False) -> list[str]:
     """The spellings of an answer without options."""
     cell = unpacked(cell)
     if isinstance(cell, str) and re.fullmatch(r"\[(-?[\d.]+|true|false)?\]", cell, re.IGNORECASE):

@@ -66,16 +66,20 @@ def read_table(
     *,
     sheet: str | None = None,
     named: Collection[str] = (),
+    any_sheet: bool = False,
 ) -> Table:
     """`recognise` gives a heading's column name. The header is the row with the most of those.
 
     In a workbook with several sheets, `sheet` is a word in the name of the one to read. `named` are
-    headings that the user chose, and another heading for one of their columns is left unread.
+    headings that the user chose, and another heading for one of their columns is left unread. With
+    `any_sheet`, the only sheet that has a header will do, whatever its name.
     """
     if _is_workbook(path):
         from carepath.cohort.tables.workbook import read_sheet
 
-        title, lines = read_sheet(path, sheet, findings)
+        title, lines = read_sheet(
+            path, sheet, findings, lambda cells: any_sheet and _score(cells, recognise) > 1
+        )
         name = f"{path}, sheet {title}"
     else:
         name, lines = str(path), _read_delimited(path, recognise)

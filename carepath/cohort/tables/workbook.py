@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Decimal, localcontext
@@ -27,7 +27,7 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([^"']+)""")
 
 
 def read_sheet(
-    path: Path, word: str | None, findings: Findings
+    path: Path, word: str | None, findings: Findings, is_header: Callable[[list[str]], bool]
 ) -> tuple[str, list[tuple[int, list[str]]]]:
     """The title and numbered rows of the sheet named with `word`, or of the only sheet in use."""
     try:
@@ -43,7 +43,7 @@ def read_sheet(
             closing(openpyxl.load_workbook(first, read_only=True, data_only=True)) as values,
             closing(openpyxl.load_workbook(second, read_only=True)) as formulas,
         ):
-            title = _choose(values, word, path)
+            title = _choose(values, word, path, is_header)
             findings.warnings += [
                 f"{path}, sheet {other} was passed over: the {word}s are read from {title} alone."
                 for other in values.sheetnames
@@ -60,12 +60,19 @@ def read_sheet(
         ) from error
 
 
-def _choose(workbook: Any, word: str | None, path: Path) -> str:
+def _choose(
+    workbook: Any, word: str | None, path: Path, is_header: Callable[[list[str]], bool]
+) -> str:
     titles: list[str] = [sheet.title for sheet in workbook.worksheets]
     named = [title for title in titles if word and word in title.casefold()]
     exact = [title for title in named if title.strip().casefold() in (word, f"{word}s")]
     used = [t for t in titles if any(map(any, workbook[t].iter_rows(max_row=50, values_only=True)))]
-    for candidates in (exact, named, used or titles[:1]):
+    headed = [
+        title
+        for title in used
+        if any(is_header([*map(_text, row)]) for row in workbook[title].iter_rows(max_row=50))
+    ]
+    for candidates in (exact, headed, named, used or titles[:1]):
         if len(candidates) == 1:
             return candidates[0]
     hint = f"Name the right one `{word}s`." if word else "Keep one."
