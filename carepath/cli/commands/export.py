@@ -1,4 +1,4 @@
-"""Write a run as training data, or as its benchmark's official prediction file.
+"""Write a run as training data, as logs for Inspect, or as its benchmark's prediction file.
 
 keys:
   arm=NAME      which arm (default: the first)
@@ -8,6 +8,11 @@ training data, for TRL's SFTTrainer:
   format=sft
   out=DIR       gets train.jsonl, images/ and patients.jsonl, the record for a run's trained_on=
   replies=gold  the right answers (default); own: the model's; strict: its strict successes
+
+logs for Inspect AI's viewer and scanners (the extra `inspect`):
+  format=inspect
+  out=DIR         gets a log for each arm, with a sample for each patient and trial
+  pictures=false  leaves the pictures out
 
 predictions, without format=:
   out=FILE      default: predictions.jsonl in the run folder. A folder of a cohort's parts
@@ -32,8 +37,28 @@ def main(args: argparse.Namespace) -> int:
     from carepath.store.folder import run_folder
 
     keys = parse_words(args.settings)
-    write = _training_data if keys.keys() & {"format", "replies"} else _predictions
-    return write(run_folder(args.run), keys)
+    formats = {"sft": _training_data, "inspect": _inspect_logs, None: _predictions}
+    chosen = keys.get("format", "sft" if "replies" in keys else None)
+    if chosen not in formats:
+        raise InputError(f"format={chosen} is not known. Choose format=sft or format=inspect.")
+    return formats[chosen](run_folder(args.run), keys)
+
+
+def _inspect_logs(run: Path, keys: Mapping[str, str]) -> int:
+    import shlex
+
+    from carepath._util.console import show
+    from carepath.inspect_logs.export import InspectExport
+
+    export = InspectExport.build(keys)
+    done = export.write(run)
+    show(*map(str, done.files))
+    if not done.complete:
+        show("  Incomplete: the logs have no totals. Finish the run, and export again.")
+    if done.private:
+        show("  They hold clinical episodes, so only you can read them.")
+    show(f"To open them: inspect view --log-dir {shlex.quote(str(export.out))}")
+    return DONE if done.complete else INCOMPLETE
 
 
 def _training_data(run: Path, keys: Mapping[str, str]) -> int:
