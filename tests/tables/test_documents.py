@@ -88,6 +88,10 @@ BOX = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
             f"<w:moveFrom>{run('N1 ')}</w:moveFrom>{run('T3 ')}<w:moveTo>{run('N1')}</w:moveTo>",
             "T3 N1",
         ),
+        (run("3") + "<w:r><w:noBreakHyphen/></w:r>" + run("4 cm"), "3-4 cm"),
+        ('<w:r><w:sym w:font="Symbol" w:char="F0B3"/></w:r>' + run("5 cm"), "≥5 cm"),
+        ('<w:r><w:sym w:font="Wingdings 2" w:char="0052"/></w:r>' + run("是"), "☑是"),
+        (run("T2", "<w:dstrike/>") + run(" T3"), "~~T2~~ T3"),
         (run("T3") + run(" died", "<w:vanish/>"), "T3"),
         (run("T3") + run(" N1", '<w:vanish w:val="0"/>'), "T3 N1"),
         (run("10") + run("5", '<w:vertAlign w:val="superscript"/>'), "10^5"),
@@ -162,6 +166,22 @@ def test_only_a_password_to_open_stops_a_pdf(tmp_path):
     assert read_document(tmp_path / "no-copying.pdf") == "Findings."
     with pytest.raises(InputError, match=r"locked\.pdf has a password"):
         read_document(tmp_path / "locked.pdf")
+
+
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_a_turned_page_is_not_read_across_its_lines(tmp_path, angle):
+    writer = pypdf.PdfWriter(clone_from=latex(tmp_path, "Findings."))
+    writer.pages[0].rotate(angle)
+    writer.write(tmp_path / "turned.pdf")
+    with pytest.raises(InputError, match="page 1 is not upright"):
+        read_document(tmp_path / "turned.pdf")
+
+
+def test_an_unknown_symbol_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"symbol of the font Webdings \(F061\)"):
+        read_document(
+            word(tmp_path / "r.docx", '<w:r><w:sym w:font="Webdings" w:char="F061"/></w:r>')
+        )
 
 
 def test_a_filled_form_is_not_read_without_its_entries(tmp_path):

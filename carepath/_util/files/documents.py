@@ -27,8 +27,14 @@ _UNSEEN = (
     " | //*[local-name()='tr'][*[local-name()='trPr']/*[local-name()='del']]"
     " | //*[local-name()='r'][*[local-name()='rPr']/*[local-name()='vanish']"
     "[not(@*='0' or @*='false')]]"
-    " | //*[local-name()='strike'][@*='0' or @*='false']"
+    " | //*[local-name()='strike' or local-name()='dstrike'][@*='0' or @*='false']"
 )
+# Word's "Insert symbol" stores a font and a place in it, which by itself would make ≥5 read ³5.
+_SYMBOLS = {
+    "Symbol": dict(zip("£³±´°»®\xad¯·abgm-+<>", "≤≥±×°≈→↑↓•αβγμ−+<>", strict=True)),
+    "Wingdings": dict(zip("þý¨oüûàáâ", "☑☒☐☐✓✗→↑↓", strict=True)),
+    "Wingdings 2": dict(zip("RST£PO", "☑☒☒☐✓✗", strict=True)),
+}
 _RADICALS = re.compile("[\u2f00-\u2fdf]")  # which PDFs hold for the characters that look the same
 
 
@@ -86,8 +92,27 @@ def _as_printed(path: Path) -> io.BytesIO:
                 raise InputError(f"{path} embeds another document. Open it in Word and save it.")
             for unseen in root.xpath(_UNSEEN):
                 unseen.getparent().remove(unseen)
+            for mark in list(root.iter("{*}sym", "{*}noBreakHyphen", "{*}dstrike")):
+                _spell(mark, path)
             copy.writestr(part.filename, etree.tostring(root))
     return printed
+
+
+def _spell(mark: Any, path: Path) -> None:
+    """Rewrites what the library would drop or misread, as the hyphen of 3-4."""
+    space, _, name = mark.tag.partition("}")
+    mark.tag = space + ("}strike" if name == "dstrike" else "}t")
+    if name == "noBreakHyphen":
+        mark.text = "-"
+    elif name == "sym":
+        font, code = mark.get(space + "}font"), int(mark.get(space + "}char"), 16)
+        own_font = font in _SYMBOLS or code >> 8 == 0xF0
+        mark.text = _SYMBOLS.get(font, {}).get(chr(code & 0xFF)) if own_font else chr(code)
+        if not mark.text:
+            raise InputError(
+                f"{path} has a symbol of the font {font} ({code:X}) that is not known as text. "
+                "Type it as a character."
+            )
 
 
 def _lines(tables: Any) -> Iterator[str]:
@@ -125,6 +150,8 @@ def _pdf(path: Path) -> str:
                 raise InputError(
                     f"{path} is a form, whose entries are no part of its text. Print it to PDF."
                 )
+            if sum(char["matrix"][0] <= 0 for char in page.chars) > len(page.chars) / 2:
+                raise InputError(f"{path}, page {page.page_number} is not upright. Rotate it.")
             _mark_powers(page.chars)
             text = page.dedupe_chars().extract_text(
                 layout=True, x_density=5, x_tolerance_ratio=0.15, y_tolerance=5
@@ -135,8 +162,8 @@ def _pdf(path: Path) -> str:
             page.close()
     if unread:
         raise InputError(
-            f"{path} has no readable text on page {some(unread)}, as with a scan. Run OCR on it, "
-            "or remove the page if it is only a figure."
+            f"{path} has no readable text on page {some(unread)}, as with a scan or a font that "
+            "does not name its letters. Run OCR on it, or remove the page if it is only a figure."
         )
     return _RADICALS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), "\n".join(pages))
 
