@@ -15,6 +15,7 @@ from imaging.records import (
     Place,
     Presentation,
     check_indices,
+    patient_mark,
     places_of,
     spread,
 )
@@ -71,7 +72,11 @@ class Plan:
         sizes = tuple(sheet.size for sheet in self.sheets)
         burned_in = any(volume.burned_in for volume in self.volumes)
         counts = Counter(sheet.panels[0][0].place.sequence for sheet in self.sheets).values()
-        return Description(len(sizes), sizes, self.depth, self.warnings, burned_in, tuple(counts))
+        return Description(
+            *(len(sizes), sizes, self.depth, self.warnings, burned_in, tuple(counts)),
+            dates=tuple(sorted({each.date for each in self.volumes if each.date})),
+            patients=tuple(sorted({patient_mark(x.patient) for x in self.volumes if x.patient})),
+        )
 
 
 def make_plan(

@@ -249,7 +249,8 @@ class Voxels(CachedFile):
 class Description:
     """What rendering would give. `sizes` are (width, height); `depth` counts slices on offer.
 
-    `sequences` counts the pictures of each sequence in turn.
+    `sequences` counts the pictures of each sequence in turn. `dates` and `patients` are what the
+    headers give. A description is cached, so a patient is there only by `patient_mark`.
     """
 
     pictures: int
@@ -258,6 +259,14 @@ class Description:
     warnings: tuple[str, ...]
     burned_in: bool
     sequences: tuple[int, ...] = ()
+    dates: tuple[str, ...] = ()
+    patients: tuple[str, ...] = ()
+
+
+def patient_mark(patient_id: str) -> str:
+    """The same for one id, whatever its case, separators and leading zeros."""
+    plain = re.sub(r"[\W_]+", "", patient_id.casefold()).lstrip("0")
+    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:12]
 
 
 def read_file(path: Path) -> tuple[bytes, os.stat_result]:

@@ -117,13 +117,17 @@ class Renderer:
             counts = tuple(Counter(place.sequence for _, place in chosen).values())
             return Description(len(sizes), sizes, len(ready), tuple(passed), False, counts)
         # Warnings name files, so here the paths are part of the key.
-        content = self._key("description", source, presentation, read=False)
+        content = self._key("dated description", source, presentation, read=False)
         key = key_of(content, list(map(str, source.paths)), passed)
         if record := self._cache.load(key):
             return Description(*map(_frozen, record))
         description = self._plan(source, presentation).describe()
         self._cache.save(key, list(vars(description).values()))
         return description
+
+    def patients(self, source: Source) -> list[str]:
+        """The patient ids in its headers, which are read again since no cache holds them."""
+        return sorted({volume.patient for volume, _ in self._volumes(source) if volume.patient})
 
     def masks(self, source: Source, presentation: Presentation) -> tuple[NDArray[np.bool_], ...]:
         """The lesion on each of `render`'s pictures, pixel for pixel."""

@@ -14,6 +14,7 @@ from carepath.scoring.controls import Explanations, explanations, following
 from carepath.scoring.descriptions import PoorDescriptions
 from carepath.scoring.extraction import Extraction, ExtractionCounter
 from carepath.scoring.findings import RunFindings, findings_of
+from carepath.scoring.flagged import Flagged
 from carepath.scoring.habits import LetterHabit, lettered, letters, right_blind
 from carepath.scoring.image_tests import ImageTests
 from carepath.scoring.metrics import Metric, PhaseRates, by_phase, by_stratum, overall
@@ -42,10 +43,11 @@ class ArmSummary(Record):
     """One arm's results, over all trials.
 
     `by_stratum` is by key, value and metric, and `rubric` by judge. `statuses` is the sum of
-    `statuses_by_trial`.
+    `statuses_by_trial`. `unflagged` is `metrics` over what has no undecided flag.
     """
 
     metrics: dict[str, Metric] = metric(overall, optional=False)
+    unflagged: dict[str, Metric] | None = optional(Flagged, Flagged.of_arm)
     by_phase: dict[str, PhaseRates] = metric(by_phase, optional=False)
     by_stratum: dict[str, dict[str, dict[str, Rate]]] = metric(by_stratum, optional=False)
     path: PathRates | None = metric(path, optional=False)

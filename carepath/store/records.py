@@ -19,6 +19,7 @@ REUSED = "reused"
 # The table `meta` has a row for each field of the `Manifest`, and these.
 SERVICE = "service:"
 """Before the name of an agent."""
+FLAGS = "flags"
 SETTINGS = "settings"
 """What `from=` starts from."""
 SETTINGS_FILE = "settings_file"

@@ -15,7 +15,7 @@ from carepath.cli.sweep.schedule import Ended, play
 from carepath.errors import InputError
 from carepath.report.blocks import Note
 from carepath.report.runs import Report, Run
-from carepath.report.sections.headline import scores_table
+from carepath.report.sections.headline import scores_table, with_unflagged
 from carepath.report.terminal import print_blocks
 from carepath.scoring.summary import Summary
 from carepath.store.folder import keep_order
@@ -52,9 +52,10 @@ def _summary(folder: Path) -> Summary:
 
 def _print_scores(done: _Done) -> None:
     rows = [
-        ([label, arm.label], arm.scores.metrics)
+        row
         for label, _, summary in done
         for arm in Report([Run(label, summary)]).arms
+        for row in with_unflagged([label, arm.label], arm.scores.metrics, arm.scores.unflagged)
     ]
     trials = (summary.run.trials for _, _, summary in done)
     scores = scores_table("Every arm of each run", ["Run", "Arm"], rows, trials)

@@ -15,6 +15,7 @@ Metrics = Mapping[str, Metric]
 
 CONSTANT_NOTE = "Constant: always giving each task group's best fixed text or letter."
 CONTROL_NOTE = f"{CONTROL} marks a control that uses what no model could know."
+UNFLAGGED = ", unflagged"
 
 _PER_PATIENT = {
     "strict": "every diagnosis and treatment task",
@@ -26,7 +27,11 @@ _MOST_REASONS = 10
 
 def headline(report: Report) -> Iterator[Block]:
     yield from run_warnings(report)
-    rows = [([arm.label], arm.scores.metrics) for arm in report.arms]
+    rows = [
+        row
+        for arm in report.arms
+        for row in with_unflagged([arm.label], arm.scores.metrics, arm.scores.unflagged)
+    ]
     trials = [run.summary.run.trials for run in report.runs]
     yield scores_table("Scores", [report.arm_heading], rows, trials)
     if report.cases:
@@ -36,13 +41,21 @@ def headline(report: Report) -> Iterator[Block]:
         "All metrics",
         [report.arm_heading, "Metric", "Result"],
         [
-            [arm.label, metric_name(name), metric]
-            for arm in report.arms
-            for name, metric in arm.scores.metrics.items()
+            [*cells, metric_name(name), metric]
+            for cells, metrics in rows
+            for name, metric in metrics.items()
         ],
         "Counts and 95% intervals follow each result. Task intervals are clustered by patient.",
         folded=True,
     )
+
+
+def with_unflagged(
+    cells: Sequence[str], metrics: Metrics, unflagged: Metrics | None
+) -> list[tuple[Sequence[str], Metrics]]:
+    """A row of `scores_table`, and under it the same without the flagged tasks, if any."""
+    apart = [([*cells[:-1], cells[-1] + UNFLAGGED], unflagged)] if unflagged else []
+    return [(cells, metrics), *apart]
 
 
 def metric_name(metric: str) -> str:
@@ -63,6 +76,8 @@ def scores_table(
     meanings.append(CONSTANT_NOTE)
     if any(str(cell).endswith(CONTROL) for cells, _ in rows for cell in cells):
         meanings.append(CONTROL_NOTE)
+    if any(str(cells[-1]).endswith(UNFLAGGED) for cells, _ in rows):
+        meanings.append("Unflagged: only the tasks, or the patients, with no undecided flag.")
     return Table(
         title,
         [*names, *map(metric_name, shown)],
