@@ -27,10 +27,15 @@ class Prompt(Settings):
     """A file is read at once, so that a run is known by the text and not by the path."""
 
     system: str | None = None
+    """A system message for every request."""
     system_file: UserPath | None = Field(default=None, exclude=True)
+    """A file that holds it."""
     suffix: str | None = None
+    """Text that follows every question."""
     suffix_file: UserPath | None = Field(default=None, exclude=True)
+    """A file that holds it."""
     examples: int = Field(default=0, ge=0)
+    """How many solved examples from other patients come first."""
 
     @model_validator(mode="after")
     def _read_files(self) -> Self:
@@ -58,19 +63,31 @@ class ArmKeys(Settings):
     """Set for the whole run, or as `arm.NAME.KEY` for one arm."""
 
     slices: Annotated[int | Literal["all"], PlainValidator(_number_or_all)] = 8
+    """How many pictures are made of each volume."""
     plane: Literal["acquired", "axial", "coronal", "sagittal"] = "acquired"
+    """The plane in which volumes are cut."""
     image_size: int | None = Field(default=None, ge=16, le=8192)
+    """The longest side of a picture: 512 for a volume, and unchanged for a PNG or JPEG."""
     window: str | tuple[str, ...] | None = None
+    """Which values of a scan become black and white: a name such as `lung`, or `level/width`."""
     mri_window: str | None = None
+    """The window for all but CT. `window` is then for CT alone."""
     marks: bool = False
+    """Whether letters on each picture say which side is which."""
     captions: bool = False
+    """Whether each picture has its plane and slice number written on it."""
     montage: bool = False
+    """Whether a volume's slices are joined into one picture."""
     send_as: Literal["pictures", "video", "volume"] = "pictures"
+    """The form in which a volume is sent."""
     slice_labels: bool = False
+    """Whether a line of text numbers each slice after its picture."""
     align_visits: bool = False
+    """Whether a later scan is shown at the same places as the first."""
 
     prompt: Prompt = Field(default_factory=Prompt)
     vote: int = Field(default=1, ge=1, le=MOST_VOTES)
+    """How many replies are sampled for each task. The commonest answer counts."""
 
     @field_validator("prompt", mode="before")
     @classmethod
@@ -92,37 +109,66 @@ class Config(ArmKeys):
     """`cohort`, `model`, `judge`, `aux` and `arm` hold the keys of classes that check their own."""
 
     cohort: Any
+    """Which patients: a name from `conf/cohort`, or a class."""
     model: Any
+    """Which back end, ready model or class answers."""
     judge: Any = None
+    """Any model, to grade rubrics. It takes the model's keys as `judge.KEY`."""
     aux: Any = Field(default={}, exclude=True)
-    """Left out of dumps, since it may hold a secret."""
+    """`aux.NAME=MODEL` adds a model for arms to call, which takes keys as `aux.NAME.KEY`.
+
+    Left out of dumps, since it may hold a secret.
+    """
     arm: Any = {}
+    """`arm.NAME.KEY` sets one arm's own key, and `arm.NAME.like=ARM` makes a new arm."""
     arms: list[str] | None = Field(default=None, min_length=1)
+    """The arms to play. The first is the reference, and `a+b` combines two. The default is
+    `[full,no_images]`, or `[full]` where there are no images or replies are replayed."""
     choices: dict[str, str] = Field(default={}, exclude=True)
     """The name chosen in each config group."""
     config_dir: list[UserPath] = []
+    """Your own folders of configs."""
 
     max_pictures: int | None = Field(default=None, ge=1)
+    """The most pictures in one request."""
     context_tokens: int = Field(default=2000, ge=1)
+    """How many tokens of the record an arm that retrieves may show."""
     embedder: str | None = None
+    """The model that embeds text for retrieval."""
     extraction: Policy = "careful"
+    """How an answer is read from a reply."""
     matching: Literal["exact", "careful", "judge"] = "careful"
+    """How a short answer is held against its gold."""
 
     out: UserPath | None = None
+    """The run folder. The default lies under `runs/` and is named from the settings."""
     reuse: list[UserPath] = []
+    """Earlier runs whose replies are taken wherever the request is the same."""
     trained_on: Annotated[list[UserPath], BeforeValidator(as_list)] = []
+    """Exports that the model was trained on, so that the run can warn of overlap."""
     concurrency: int | None = Field(default=None, ge=1)
+    """The most requests in flight. The default is the model's own."""
     executor: Executor = Field(default_factory=Executor)
+    """`ray` spreads a local model over a cluster."""
     probes: bool = False
+    """Whether to ask the questions that show if the model can see."""
     seed: int = 0
+    """The seed of every random choice."""
     trials: int = Field(default=1, ge=1)
+    """How many times each patient is played."""
     limit: int | None = Field(default=None, ge=1)
+    """Play only the first so many patients."""
     budget: float | None = Field(default=None, ge=0)
+    """The cost at which the run stops, ready to resume."""
     on_overflow: Literal["fail", "wrong"] = "fail"
+    """Whether a task that outgrows the model's context fails, or counts as wrong."""
     allow_hosts: list[str] = []
+    """The hosts that may be sent clinical episodes."""
 
     episode: str | None = None
+    """The patient that `show` prints."""
     task: str | None = None
+    """The task that `show` prints."""
 
     @field_validator("arm")
     @classmethod
