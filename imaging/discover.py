@@ -44,6 +44,12 @@ def find_volumes(path: str | Path, *, encoding: str | None = None) -> list[Volum
     return _settle(found.scans + stack_pages(pages), found, path)
 
 
+def volumes_at(paths: Sequence[Path], encoding: Encoding) -> list[Volume]:
+    """The scans of a folder, or of files listed one by one, under the names that `series` takes."""
+    found = _search([file for path in paths for file in files_under(path)], encoding)
+    return _settle(found.scans, found, paths[0])
+
+
 def read_headers(paths: Sequence[Path], encoding: Encoding) -> Headers:
     return [(path, files, _search(files, encoding)) for path, files in _group_loose_files(paths)]
 

@@ -57,7 +57,7 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: natural_key(entry.name))
     for entry in entries:
-        if _is_litter(entry.name):
+        if is_litter(entry.name):
             continue
         if entry.is_symlink() and not (folder / entry.name).exists():
             if entry.name.lower().endswith(IMAGE_SUFFIXES):
@@ -72,11 +72,11 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
 def files_in(archive: Path) -> list[Path]:
     """The files of a zip file, in the order of a folder's."""
     inner = {file: file.relative_to(archive).parts for file in members_of(archive)}
-    kept = [file for file, parts in inner.items() if not any(map(_is_litter, parts))]
+    kept = [file for file, parts in inner.items() if not any(map(is_litter, parts))]
     return sorted(kept, key=lambda file: list(map(natural_key, inner[file])))
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _LITTER
 
 
@@ -104,7 +104,7 @@ def data_file(header: Path) -> Path | None:
     with reading(header), open_file(header) as stream:
         found = _DATA_FILE.search(stream.read(1 << 20))
     name = os.fsdecode(found[1]) if found else ""
-    if not re.fullmatch(r"[^/\\:%\0]+", name) or _is_litter(name) or name in ("LOCAL", "LIST"):
+    if not re.fullmatch(r"[^/\\:%\0]+", name) or is_litter(name) or name in ("LOCAL", "LIST"):
         return None
     return header.with_name(name)
 

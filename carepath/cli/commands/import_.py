@@ -3,7 +3,11 @@
     carepath import DIR out=FOLDER
 
 DIR is only read. FOLDER gets events.csv, with a row for each study and each document, and
-unplaced.csv, which names every other file with the reason.
+unplaced.csv, which names every other file with the reason and the fix.
+
+dates=day_first   or month_first, for names such as 03-04-2024
+patients=FILE     the spreadsheet with a row for each patient, if it is not found
+encoding=NAME     of text files that are not Unicode, such as gb18030
 """
 
 import argparse
@@ -20,10 +24,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from carepath._util.console import show
     from carepath.config.compose import parse_words
-    from carepath.handover.importing import read_handover
-    from carepath.handover.tables import write_tables
+    from carepath.handover.importing import Import, import_handover
 
-    found = read_handover(args.folder)
-    write_tables(found, args.folder, Path(parse_words(args.settings)["out"]))
-    show(*found.notes)
+    show(*import_handover(args.folder, Import.build(parse_words(args.settings))))
     return DONE

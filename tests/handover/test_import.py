@@ -1,0 +1,449 @@
+"""`carepath import` on hand-overs whose right reading is known by construction."""
+
+import csv
+import os
+import shlex
+import stat
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from pydicom import uid
+
+from imaging.discover import choose_volumes, read_headers
+from imaging.records import Encoding
+from tests.helpers import cli, summary
+from tests.imaging.exports import SAGITTAL, at, enhanced, save, save_nifti, series
+
+DIR, OUT = Path("handover"), Path("cohort")
+SCAN = np.arange(8 * 8 * 4, dtype=np.int16).reshape(8, 8, 4)
+QUESTION = """\
+- {id: t, phase: staging, question: Which T?, options: [T1, T2], answer: {column: cT},
+   cutoff: {column: Seen}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scan(folder, patient="P1", day="20240110", number=1, name="T2", **elements):
+    keys = {"PatientID": patient, "StudyDate": day, "SeriesNumber": number}
+    keys |= {"StudyInstanceUID": f"1.2.{day or 0}", "SeriesInstanceUID": f"1.3.{day or 0}.{number}"}
+    slices = series(SeriesDescription=name, **keys | elements)
+    save(DIR / folder, slices, prefix=f"{patient}-{day}-{number}-")
+
+
+def write(name, text=None):
+    (DIR / name).parent.mkdir(parents=True, exist_ok=True)
+    (DIR / name).write_text(f"A note of {len(name)} words." if text is None else text, "utf-8")
+
+
+def volume(name, data=SCAN):
+    (DIR / name).parent.mkdir(parents=True, exist_ok=True)
+    save_nifti(DIR / name, data)
+
+
+def rows(name):
+    with (OUT / name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def shown(event, root=DIR):
+    paths = [root / path for path in event["path"].split("|")]
+    groups = read_headers(paths, Encoding())
+    return choose_volumes(groups, event["series"] or None, several=len(paths) > 1)
+
+
+class Imported:
+    """Every import here must account for each file exactly once, by what a run would read."""
+
+    def __init__(self, *words, root=DIR):
+        outcome = cli("import", root, f"out={OUT}", *words)
+        assert outcome.code == 0, outcome.err
+        self.out, self.events = outcome.out, rows("events.csv")
+        self.command = shlex.split(self.out.splitlines()[-1])[1:]
+        self.left = {row["path"].strip(): row["reason"] for row in rows("unplaced.csv")}
+        self.scans = [event for event in self.events if event["kind"] == "imaging"]
+        placed = [root / e["path"].strip() for e in self.events if e not in self.scans]
+        for event in self.scans:
+            placed += {file for each in shown(event, root) for file in each.files}
+        named = [*placed, *(root / row["path"].strip() for row in rows("unplaced.csv"))]
+        files = [file for file in root.rglob("*") if file.is_symlink() or not file.is_dir()]
+        assert sorted(named) == sorted(files)
+
+    @property
+    def placed(self):
+        return [(event["patient"], event["at"], event["kind"]) for event in self.events]
+
+    @property
+    def reasons(self):
+        return set(self.left.values())
+
+
+def test_a_study_gets_one_row_with_one_volume_of_each_sequence():
+    described = ["3-plane loc", "AX T1", "AX T2 FS", "AX DWI", "AX T1+C", "AX T2 FS repeat"]
+    for number, name in enumerate(described, 1):
+        scan(f"a/{number}", number=number, name=name)
+    scan("a/7", number=7, name="SAG T1+C", orientation=SAGITTAL)
+    scan("b", day="20240601", name="", Modality="CT")
+
+    result = Imported()
+
+    assert [list(event.values()) for event in result.events] == [
+        ["P1", "2024-01-10", "", "imaging", "MRI", "", "a", "2+3+5"],
+        ["P1", "2024-06-01", "", "imaging", "CT", "", "b", "1"],
+    ]
+    assert result.reasons == {"a localizer", "a series that is not proposed"}
+    assert "(AX DWI, axial, 4 slices), put 4 in" in (OUT / "unplaced.csv").read_text()
+
+
+def test_sequences_of_another_place_are_not_shown_at_the_same_planes():
+    scan("a", number=1, name="T2")
+    far = series(SeriesDescription="T1 neck", SeriesNumber=2, StudyDate="20240110")
+    for each in far:
+        each.StudyInstanceUID, each.ImagePositionPatient[2] = (
+            "1.2.20240110",
+            -500 + each.InstanceNumber,
+        )
+    save(DIR / "a", far)
+    assert [event["series"] for event in Imported().events] == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("elements", "reason"),
+    [
+        ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "a screenshot, or an image with text"),
+        ({"BurnedInAnnotation": "YES"}, "a screenshot, or an image with text"),
+        ({"ImageType": ["DERIVED", "SCREEN SAVE"]}, "a screenshot, or an image with text"),
+        ({"name": "Dose Report"}, "a screenshot, or an image with text"),
+        ({"name": "T1 GTV mask"}, "a mask or segmentation"),
+        ({"Modality": "SEG"}, "a mask or segmentation"),
+        ({"Modality": "RTDOSE", "SOPClassUID": uid.RTDoseStorage}, "DICOM that is no scan"),
+    ],
+)
+def test_what_could_state_the_answer_is_not_shown(elements, reason):
+    scan("with", number=1)
+    scan("with", number=2, **{"name": "T1"} | elements)
+    scan("alone", day="20240202", **{"name": "T1"} | elements)
+    result = Imported()
+    assert [(event["path"], event["series"]) for event in result.events] == [("with", "1")]
+    assert result.reasons == {reason}
+
+
+def test_studies_that_share_a_folder_get_only_their_own_files():
+    for patient, day in [("P1", "20240110"), ("P1", "20240601"), ("P2", "20240110")]:
+        scan("flat", patient, day, number=3)
+        scan("flat", patient, day, number=4, name="T1")
+    for day in ("20240110", "20240601"):
+        scan(f"nested/T2 {day[4:]}", "P3", day)
+        scan(f"nested/T1 {day[4:]}", "P3", day, number=2, name="T1")
+    echoes = [(n, at(z, MREchoSequence={"EffectiveEchoTime": n})) for n in (5, 9) for z in (0, 5)]
+    save(DIR / "flat", [enhanced(echoes, PatientID="P4", StudyDate="20240301")])
+
+    result = Imported()
+
+    assert len(result.events) == 6
+    for event in result.events:
+        assert {(v.patient, v.date) for v in shown(event)} == {(event["patient"], event["at"])}
+        assert len(shown(event)) == (1 if event["patient"] == "P4" else 2)
+    assert result.events[3]["path"] == "nested/T1 0110|nested/T2 0110"
+
+
+def test_dates_of_headers():
+    scan("late", "P1", SeriesDate="20240111")
+    scan("half-shifted", "P2", AcquisitionDate="20190303")
+    scan("dummy", "P3", "19000101")
+    scan("2024-02-02", "P4", None)
+    scan("2024-03-03", "P5")
+    result = Imported()
+    assert [(e["patient"], e["at"], e["available_at"]) for e in result.events] == [
+        ("P1", "2024-01-10", "2024-01-11"),
+        ("P4", "2024-02-02", ""),
+        ("P5", "2024-01-10", ""),
+    ]
+    assert result.reasons == {"two dates", "no date"}
+    assert "For 1 study folder, the name has another date" in result.out
+
+
+def test_ids_are_spelt_as_the_spreadsheet_spells_them():
+    scan("a", "007")
+    scan("b", "ab-12")
+    scan("c", "0099")
+    write("reports/007_2024-01-03.txt")
+    write("reports/Ab12 2024-01-04.txt")
+    write("list.csv", "Our patients\nID;cT;Seen\n7;T1;2024-02-01\nAB12;T2;2024-02-01\n8;T1;\n")
+    result = Imported()
+    assert [event["patient"] for event in result.events] == ["7", "7", "0099", "AB12", "AB12"]
+    assert "only leading zeros differ: 007 and 7." in result.out
+    assert "list.csv has no row for 0099." in result.out
+    assert "Nothing was placed for 8 of list.csv." in result.out
+    assert result.command[-2:] == ["cohort.patients=handover/list.csv", "cohort.columns.patient=ID"]
+
+
+def test_ids_that_differ_in_zeros_stay_apart_where_one_source_has_both():
+    scan("a", "007")
+    scan("b", "7", "20240111")
+    scan("c", "008")
+    for name in ("007", "7", "07", "008", "8"):
+        write(f"reports/{name}/2024-01-03.txt")
+    result = Imported()
+    documents = [
+        (e["patient"], e["path"].split("/")[1]) for e in result.events if e["kind"] == "note"
+    ]
+    assert sorted(documents) == [("007", "007"), ("008", "008"), ("7", "7")]
+    assert result.reasons == {"several patients"}
+
+
+def test_the_spreadsheet_joins_record_numbers_study_ids_and_names():
+    scan("pacs/a", "88001")
+    scan("pacs/b", "88002")
+    write("reports/张三_病理_2024年1月3日.txt")
+    write("reports/NPC-02 2024-01-04.txt")
+    write("reports/李四_2024-01-05.txt")
+    book = openpyxl.Workbook()
+    for row in [
+        ["序号", "患者编号", "放射科登记", "姓名", "cT"],
+        [1, "NPC-01", 88001, "张三", "T1"],
+        [2, "NPC-02", 88002, "李四", "T2"],
+        [3, "NPC-03", 88003, "李四", "T2"],
+    ]:
+        book.active.append(row)
+    book.save(DIR / "名单.xlsx")
+    result = Imported()
+    assert result.placed == [
+        ("NPC-01", "2024-01-03", "pathology"),
+        ("NPC-01", "2024-01-10", "imaging"),
+        ("NPC-02", "2024-01-04", "note"),
+        ("NPC-02", "2024-01-10", "imaging"),
+    ]
+    assert result.left["reports/李四_2024-01-05.txt"] == "several patients"
+    assert result.command[-1] == "cohort.patients=handover/名单.xlsx"
+
+
+@pytest.mark.parametrize("folders", [("NPC01", "NPC02"), ("Ann Lee", "Bo Chan")])
+@pytest.mark.parametrize("with_sheet", [False, True])
+def test_a_folder_joins_documents_to_headers_that_have_another_id(folders, with_sheet):
+    for folder, mrn in zip(folders, ("88001", "88002"), strict=True):
+        scan(f"scans/{folder}/MRI", mrn)
+        write(f"reports/{folder}/2024-01-03.txt")
+    write("reports/MRI 2024-01-03.txt")
+    if with_sheet:
+        write("sheet.csv", "patient,cT\n{},T1\n{},T2\n".format(*folders))
+    result = Imported()
+    first, second = folders if with_sheet else ("88001", "88002")
+    assert [event["patient"] for event in result.events] == [first, first, second, second]
+    assert result.left["reports/MRI 2024-01-03.txt"] == "no patient"
+
+
+def test_a_misfiled_scan_belongs_to_neither_patient():
+    scan("P1/a", "P1")
+    scan("P2/a", "P2")
+    scan("P2/b", "P1", "20240601")
+    scan("P3/a", "P2", "20240601")
+    result = Imported()
+    assert [event["path"] for event in result.events] == ["P1/a", "P2/a"]
+    assert result.reasons == {"the header and the folder name different patients"}
+
+
+@pytest.mark.parametrize("header", ["", "Anonymous", "12345"])
+def test_an_id_that_everybody_has_merges_nobody(header):
+    scan("P1", header)
+    scan("P2", header)
+    assert [event["patient"] for event in Imported().events] == ["P1", "P2"]
+
+
+def test_two_people_under_one_id_are_not_placed():
+    scan("P1/a", PatientBirthDate="19600101")
+    scan("P1/b", day="20240601", PatientBirthDate="19750505")
+    result = Imported()
+    assert not result.events and result.reasons == {"one id for several people"}
+    assert "Nothing could be placed" in result.out
+
+
+def test_documents():
+    scan("scans", PatientBirthDate="19600502")
+    write("P1/2024-01-03 referral.md")
+    write("P1/2024-01-03 referral - Copy.txt", (DIR / "P1/2024-01-03 referral.md").read_text())
+    write("P1/labs/03-04-2024.txt")
+    write("P1/19600502.txt")
+    write("P1/2024-01-04.txt", " \n")
+    write("P1/2024-01-05.pdf", "no PDF")
+    write("P1/2024-01-06.doc")
+    write("P1/answers 2024-01-07.txt")
+    write("P1/a|b 2024-01-08.txt")
+    write("P9/2024-01-03.txt")
+    assert Imported().left == {
+        "P1/2024-01-03 referral.md": "a second copy",
+        "P1/labs/03-04-2024.txt": "a date that is day-first or month-first",
+        "P1/19600502.txt": "no date",
+        "P1/2024-01-04.txt": "cannot be read",
+        "P1/2024-01-05.pdf": "cannot be read",
+        "P1/2024-01-06.doc": "a document in another format",
+        "P1/answers 2024-01-07.txt": "named like no part of a record",
+        "P1/a|b 2024-01-08.txt": "a name that a table cannot hold",
+        "P9/2024-01-03.txt": "an unknown patient",
+    }
+    result = Imported("dates=day_first")
+    assert ("P1", "2024-04-03", "lab") in result.placed
+    assert "cohort.dates=day_first" in result.command
+
+
+def test_an_encoding_is_named_and_passed_on():
+    (DIR / "P1").mkdir(parents=True)
+    (DIR / "P1/2024-01-03.txt").write_bytes("鼻咽肿物".encode("gb18030"))
+    assert Imported().reasons == {"cannot be read"}
+    assert "import with encoding=NAME" in rows("unplaced.csv")[0]["fix"]
+    assert Imported("encoding=gb18030").command[-1] == "cohort.encoding=gb18030"
+
+
+def test_volumes_and_their_masks():
+    outline = (SCAN > 250).astype(np.uint8)  # not on the middle slice
+    for name in ("t1.nii.gz", "t2.nii.gz", "t1ce.nii", "t2_seg.nii.gz", "adc.nii"):
+        volume(f"VS-SEG-01/2024-01-10/{name}")
+    volume("VS-SEG-01/2024-01-10/t2_reader1.nii.gz", outline)
+    volume("VS-SEG-01/2024-01-10/lesion.nii.gz", outline * 0)
+    volume("VS-SEG-01/2024-01-10/ct.nii")
+    volume("VS-SEG-01/undated.nii")
+    result = Imported()
+    assert [(e["label"], [Path(p).name for p in e["path"].split("|")]) for e in result.events] == [
+        ("MRI", ["t1.nii.gz", "t2.nii.gz", "t1ce.nii"]),
+        ("CT", ["ct.nii"]),
+    ]
+    masks = {Path(path).name for path, why in result.left.items() if why.startswith("a mask")}
+    assert masks == {"t2_seg.nii.gz", "t2_reader1.nii.gz", "lesion.nii.gz"}
+
+
+def test_bids():
+    for session in ("01/ses-a", "01/ses-b", "01/ses-c", "02/ses-20240505"):
+        volume(f"sub-{session}/anat/sub-{session.replace('/', '_')}_T1w.nii.gz")
+    volume("derivatives/x/sub-01/ses-a/anat/sub-01_ses-a_desc-brain_T1w.nii.gz")
+    write("sub-01/ses-a/anat/sub-01_ses-a_T1w.json", "{}")
+    sessions = "session_id\tacq_time\nses-a\t1920-01-10T09:00:00\nses-b\t1920-05-01\nses-c\tn/a\n"
+    write("sub-01/sub-01_sessions.tsv", sessions)
+    scans = "filename\tacq_time\nanat/sub-01_ses-b_T1w.nii.gz\t1920-05-02T10:00:00\n"
+    write("sub-01/ses-b/sub-01_ses-b_scans.tsv", scans)
+    write("participants.tsv", "participant_id\tage\nsub-01\t50\nsub-02\t60\n")
+    result = Imported()
+    assert [row[:2] for row in result.placed] == [
+        ("sub-01", "1920-01-10"),
+        ("sub-01", "1920-05-02"),
+        ("sub-02", "2024-05-05"),
+    ]
+    assert result.left["sub-01/ses-c/anat/sub-01_ses-c_T1w.nii.gz"] == "no date"
+    assert "cohort.patients=handover/participants.tsv" in result.command
+
+
+def test_odd_files_are_named_and_harm_no_other(tmp_path):
+    scan("a")
+    scan("a/copy")
+    scan("b", "P2")
+    write("b/lost.dcm", "")
+    scan("c", "P3")
+    (tmp_path / "outside.txt").write_text("not theirs")
+    (DIR / "c/P3 2024-01-03.txt").symlink_to(tmp_path / "outside.txt")
+    (DIR / "loop").symlink_to(".")
+    os.mkfifo(DIR / "pipe.txt")
+    for name in (".DS_Store", "~$open.docx", "more.zip", "viewer.exe", "=cmd().bin"):
+        write(name)
+    result = Imported()
+    assert [event["patient"] for event in result.events] == ["P1", "P3"]
+    assert result.left["b/P2-20240110-1-0"] == "cannot be read"  # a slice may be lost
+    assert result.left["c/P3 2024-01-03.txt"] == "a link that is not followed"
+    assert "\n=" not in (OUT / "unplaced.csv").read_text()
+
+
+def test_no_name_of_a_file_and_no_id_reaches_the_model():
+    scan("MRN4711 Jane Roe/T4 tumour", "MRN4711", name="T2 carcinoma", PatientName="Roe^Jane")
+    write("MRN4711 Jane Roe/2024-01-03 biopsy; lymphoma.txt", "Tissue was taken.")
+    write("MRN4711 Jane Roe/2024-09-03 relapse.txt", "The tumour is back.")
+    write("sheet.csv", "MRN,Name,cT,Seen\nMRN4711,Jane Roe,T2,2024-02-01\n")
+    result = Imported()
+    (OUT / "questions.yaml").write_text(QUESTION)
+    outcome = cli("show", *result.command[1:], "out=shown")
+    assert outcome.code == 0, outcome.err
+    request = outcome.out[outcome.out.index("[2024-01-03]") :].casefold()
+    assert "pathology\ntissue was taken." in request and "imaging: mri" in request
+    for word in ("4711", "jane", "t4", "carcinoma", "lymphoma", "relapse", "is back"):
+        assert word not in request
+
+
+def test_scans_join_a_fhir_export_by_record_number():
+    scan("a", "88001")
+    patient = (
+        '{"resourceType": "Patient", "id": "x1", "identifier": [{"value": "88001", '
+        '"type": {"coding": [{"code": "MR"}]}}]}'
+    )
+    write("fhir/Patient.ndjson", patient)
+    assert cli("import", DIR, f"out={OUT}").code == 0
+    assert [row["patient"] for row in rows("events.csv")] == [rows("patients.csv")[0]["patient"]]
+    assert rows("events.csv")[0]["patient"] != "88001" and not rows("unplaced.csv")
+
+
+def test_two_spreadsheets_that_fit_alike_are_left_to_the_user():
+    scan("a")
+    for name in ("old.csv", "new.csv"):
+        write(name, "patient,cT\nP1,T1\n")
+    result = Imported()
+    assert "Any of new.csv, old.csv" in result.out and "cohort.patients" not in result.out
+    assert Imported("patients=handover/new.csv").command[-1] == "cohort.patients=handover/new.csv"
+
+
+def test_the_handover_is_only_read_and_the_tables_are_private():
+    scan("a")
+
+    def state():
+        return {path: path.stat().st_mtime_ns for path in [DIR, *DIR.rglob("*")]}
+
+    before = state()
+    Imported()
+    refused = cli("import", DIR, f"out={DIR}/tables")
+    assert refused.code == 2 and "within the hand-over" in refused.err
+    assert state() == before
+    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [OUT, *OUT.iterdir()])
+
+
+@pytest.mark.parametrize("name", ["events.csv", "unplaced.csv"])
+@pytest.mark.parametrize(
+    "edit",
+    [lambda data: data + b"x,y\n", lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")],
+)
+def test_a_table_is_replaced_only_as_it_was_written(name, edit):
+    scan("a")
+    Imported()
+    scan("b", "P2")
+    assert len(Imported().events) == 2
+    (OUT / name).write_bytes(edit((OUT / name).read_bytes()))
+    before = {path: path.read_bytes() for path in OUT.iterdir()}
+    scan("c", "P3")
+    outcome = cli("import", DIR, f"out={OUT}")
+    assert outcome.code == 2 and f"{name} has been changed" in outcome.err
+    assert {path: path.read_bytes() for path in OUT.iterdir()} == before
+
+
+def test_real_exports_as_one_untidy_folder(shared):
+    """The patients and dates are those that pydicom reads in the headers."""
+    result = Imported(root=shared / "data/imaging")
+    assert [(e["patient"], e["at"], e["label"]) for e in result.events] == [
+        ("12343@hucheng", "2022-07-11", "MRI"),
+        ("77654033", "1995-09-03", "CT"),
+        ("77654033", "2001-01-01", "Radiograph"),
+        ("98890234", "2001-01-01", "CT"),
+        ("cd200917a", "2020-09-17", "MRI"),
+        ("d2n_Philips_3T_R571", "2021-09-02", "MRI"),
+        ("VS-SEG-001", "1994-09-04", "MRI"),
+    ]
+    assert result.left["nifti/brain1_label.nii.gz"] == "a mask or segmentation"
+    by_folder = {path.split("/")[1]: why for path, why in result.left.items() if "/data/" in path}
+    assert by_folder["siemens_sag_t1"] == "one id for several people"  # crlab has two birthdays
+    assert by_folder["made_rle"] == "no date"  # 1 January 1970
+    assert by_folder["ge_localizer"] == "a localizer"
+    patients = dict.fromkeys(event["patient"] for event in result.events)
+    sheet = "".join(f"{patient},T1,2030-01-01\n" for patient in patients)
+    (OUT / "patients.csv").write_text(f"patient,cT,Seen\n{sheet}")
+    (OUT / "questions.yaml").write_text(QUESTION)
+    outcome = cli("run", *result.command[1:], "model=oracle", "slices=2", "arms=[full]", "out=run")
+    assert outcome.code == 0, outcome.err
+    assert summary("run")["arms"]["full"]["metrics"]["task_accuracy"]["k"] == len(patients)
