@@ -26,6 +26,7 @@ from carepath.models.base import Model
 from carepath.models.in_memory import weights_in
 from carepath.report.outputs import folder_names, run_folders, write_parts, write_run
 from carepath.scoring.comparison import compare_runs
+from carepath.scoring.confidence import source_of_confidence
 from carepath.scoring.results import Results
 from carepath.scoring.rows import detailed_rows
 from carepath.scoring.summary import Summary, summary_of
@@ -59,10 +60,11 @@ class Run:
         from pandas import DataFrame
 
         with Store(self.path) as store:
+            results = Results(store)
             rows = [
                 {key: _storable(value) for key, value in row.items()}
-                for result in Results(store).episodes()
-                for row in detailed_rows(result)
+                for result in results.episodes()
+                for row in detailed_rows(result, source_of_confidence(results))
             ]
         return DataFrame(rows).astype({"correct": "boolean"}).assign(complete=self.complete)
 

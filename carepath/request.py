@@ -224,7 +224,9 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Anything else worth keeping, as JSON: the served model's name, log-probabilities."""
+    """Anything else worth keeping, as JSON: the served model's name, a vendor's refusal."""
+    logprobs: Sequence[tuple[str, float, Mapping[str, float]]] = ()
+    """Where asked for: each token's text and log-probability, and those of its alternatives."""
 
     def read(self, form: Form, policy: Policy) -> tuple[Status, Value | None]:
         """The answer, if the reply gives one.

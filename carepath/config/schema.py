@@ -21,6 +21,8 @@ from carepath.models.cluster import Executor
 from imaging import ALL_SLICES, Presentation
 
 MOST_VOTES = 1000
+Source = Literal["logprobs", "stated", "votes"]
+"""Of an answer's confidence."""
 
 
 class Prompt(Settings):
@@ -139,6 +141,10 @@ class Config(ArmKeys):
     """How an answer is read from a reply."""
     matching: Literal["exact", "careful", "judge"] = "careful"
     """How a short answer is held against its gold."""
+    confidence: Source | None = None
+    """Each answer's probability comes from its tokens, a line that is asked for, or its votes."""
+    risk: float | None = Field(default=None, gt=0, lt=1)
+    """The escalation rule lets at most this share of the patients whom the model keeps fail."""
 
     out: UserPath | None = None
     """The run folder. The default lies under `runs/` and is named from the settings."""
@@ -179,5 +185,5 @@ class Config(ArmKeys):
 
     def request_settings(self) -> dict[str, Any]:
         """The top-level keys that shape requests. An arm adds `context_tokens` if it uses it."""
-        keys = {*ArmKeys.model_fields, "max_pictures", "extraction", "seed"}
+        keys = {*ArmKeys.model_fields, "max_pictures", "extraction", "confidence", "seed"}
         return self.model_dump(mode="json", include=keys)

@@ -18,10 +18,13 @@ from carepath.cohort.cohort import Cohort, load_cohort
 from carepath.cohort.episode import Episode
 from carepath.cohort.probes import is_probe
 from carepath.cohort.source import CohortSource, Target
+from carepath.confidence.stated import asking
+from carepath.confidence.tokens import LOGPROBS
 from carepath.config import components
 from carepath.config.schema import Config
 from carepath.cutoff import Question, views_of
 from carepath.engine.aux_models import about, agents_of, aux_models
+from carepath.engine.confidence import check_confidence
 from carepath.engine.examples import Examples, split_cohort
 from carepath.engine.hashes import EpisodeHashes
 from carepath.engine.loop import run_async
@@ -138,6 +141,7 @@ class RunPlan:
         self, arm: PlannedArm, messages: tuple[Message, ...], question: Question
     ) -> tuple[Message, ...]:
         """The arm's messages after its system message and its examples."""
+        messages = asking(messages) if arm.asks_confidence(question) else messages
         system, examples = arm.config.prompt.system, self.examples.get(arm.name)
         examples = None if is_probe(question.id) else examples
         if not (system or examples):
@@ -168,12 +172,13 @@ class RunPlan:
             if not self.model.shares_replies:
                 raise InputError("Replayed and human answers need no workers. Remove executor=ray.")
             require("ray", {"ray": "ray"})
+        check_confidence(self.config, self.model, self.arms)
         self.check_media(self.workload.media)
         for arm in self.arms:
             for aux in arm.pictures_go_to:
                 self.sizes_in(arm).check_clips((self.aux[aux] if aux else self.model).accepts)
         self.model.check(self.workload)
-        for arm in (arm for arm in self.arms if arm.model_settings):
+        for arm in (arm for arm in self.arms if arm.model_settings.keys() - {LOGPROBS}):
             self.model_in(arm).check(self.workload)
         for name, model in self.aux.items():
             self.check_media((workload := self.aux_workload(name)).media, name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from carepath._util.hashing import canonical
 from carepath._util.secrets import masked, secrets_in
 from carepath._util.wording import some
+from carepath.confidence.tokens import LOGPROBS
 from carepath.config.schema import Config
 from carepath.errors import InputError, StopRun
 from carepath.models.base import Model
@@ -118,9 +119,11 @@ class Reuse:
         """The calls whose reply is as good as one to `wanted`."""
         for source, call in held.get(asked(wanted), ()):
             old, new = _tuned(source.agent, call), _tuned(self._agent, wanted)
+            is_notes = call.purpose.kind == "notes"
             plain = old is source.agent and new is self._agent
             if (
                 _fits(call.reply, old.settings.get(_CAP), new.settings.get(_CAP))
+                and (LOGPROBS in old.settings or LOGPROBS not in new.settings or is_notes)
                 and (source.is_alike if plain else not _differing(old, new))
                 and self._has_same_secrets(source.agent, call)
             ):
@@ -182,7 +185,7 @@ def _differing(old: Agent, new: Agent) -> list[str]:
         return ["backend"]
     names = [each.name for each in old.differences(new, MODEL)]
     names += [CODE] * bool(new.code and old.code is None)
-    return [name for name in names if name not in (_CAP, "prompt_version")]
+    return [name for name in names if name not in (_CAP, LOGPROBS, "prompt_version")]
 
 
 def _fits(reply: Reply, old: int | None, new: int | None) -> bool:

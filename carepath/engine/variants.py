@@ -13,17 +13,22 @@ from carepath._util.secrets import masked
 from carepath._util.settings import Typed, free_form, unquote
 from carepath._util.wording import some, suggest
 from carepath.arms.base import Arm, CombinedArm
-from carepath.arms.turn import Turn
+from carepath.arms.turn import Ask, Turn
 from carepath.cohort.cohort import Cohort
 from carepath.cohort.episode import Episode
+from carepath.cohort.probes import is_probe
 from carepath.cohort.source import Findings
+from carepath.confidence.stated import set_apart
+from carepath.confidence.tokens import LOGPROBS
 from carepath.config import components
 from carepath.config.schema import ArmKeys, Config
+from carepath.cutoff import Question
 from carepath.engine.loop import run_async
 from carepath.errors import InputError
 from carepath.models.base import VOTE_TEMPERATURE, Generative, Model, Workload
 from carepath.models.baselines import Baseline
 from carepath.models.hosted.base import Hosted
+from carepath.request import Reply
 from carepath.store.settings import given_keys
 from imaging import ImagingError, Picture, Presentation
 
@@ -101,6 +106,8 @@ class PlannedArm(CombinedArm):
             self.model_settings |= _to_vote(variant, run, model, name)
         own = {k: v for k, v in variant.keys.items() if not k.startswith(("model.", "optional"))}
         own |= {f"model.{key}": value for key, value in self.model_settings.items()}
+        if run.confidence == "logprobs":
+            self.model_settings[LOGPROBS] = True
         self.own: dict[str, Any] = to_jsonable_python(
             {"like": variant.like} | own if variant.like else own
         )
@@ -118,6 +125,14 @@ class PlannedArm(CombinedArm):
         if same and self.presentation == turn.presentation:
             return turn
         return replace(turn, question=question, presentation=self.presentation, suffix=suffix)
+
+    async def answer(self, turn: Turn, ask: Ask, episode: Episode) -> Reply:
+        reply = await super().answer(turn, ask, episode)
+        return set_apart(reply) if self.asks_confidence(turn.question) else reply
+
+    def asks_confidence(self, question: Question) -> bool:
+        closed = question.form.kind != "open" and not is_probe(question.id)
+        return closed and self.config.confidence == "stated"
 
     def skip_reason(self, turns: Sequence[Turn], episode: Episode) -> str | None:
         return super().skip_reason(list(map(self.own_turn, turns)), episode)

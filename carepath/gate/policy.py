@@ -153,6 +153,15 @@ class Reserved(Scope):
         return self
 
 
+class Escalating(_Keys):
+    """The rule of `risk=` must certify a threshold, and keep enough patients at it."""
+
+    risk: Annotated[Share, Field(gt=0, lt=1)]
+    """At most this share of the kept patients may fail, with 95% confidence."""
+    kept_at_least: Share = 0
+    """The model must keep at least this share of the patients."""
+
+
 class Policy(_Keys):
     format: int = Field(default=FORMAT, ge=1, le=FORMAT)
     name: Name = ""
@@ -163,10 +172,13 @@ class Policy(_Keys):
     major_errors: Annotated[tuple[MajorError, ...], BeforeValidator(as_list)] = ()
     no_regression: Annotated[tuple[NoRegression, ...], BeforeValidator(as_list)] = ()
     may_not_decide: Annotated[tuple[Reserved, ...], BeforeValidator(as_list)] = ()
+    escalation: Annotated[tuple[Escalating, ...], BeforeValidator(as_list)] = ()
+    """The model must be able to keep some patients at a certified risk."""
 
     @model_validator(mode="after")
     def _means_its_unit(self) -> Self:
         units = {rule.unit(self.unit) for rule in (*self.thresholds, *self.no_regression)}
+        units |= {"patient" for _ in self.escalation}
         if self.unit not in units and not self.major_errors:
             raise ValueError(
                 f"no rule counts {self.unit}s, so nothing would be accepted in that unit. "
@@ -180,6 +192,7 @@ _HELD_BY: Mapping[str | int, type[BaseModel]] = {
     "major_errors": MajorError,
     "no_regression": NoRegression,
     "may_not_decide": Reserved,
+    "escalation": Escalating,
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from carepath._util.wording import count
 from carepath.gate.evidence import RUN, Evidence, Outcome, Row
 from carepath.gate.policy import (
+    Escalating,
     MajorError,
     Measured,
     NoRegression,
@@ -19,6 +20,7 @@ from carepath.gate.policy import (
     Unit,
 )
 from carepath.gate.scopes import Unknown, answers, selections
+from carepath.scoring.confidence import Escalation, escalation_at, source_of_confidence
 from carepath.scoring.estimates import Flags, difference
 from carepath.scoring.metrics import METRICS
 from carepath.scoring.outcomes import CONSTANT, FAILED, Outcomes
@@ -51,7 +53,7 @@ class Change(Difference):
     unit: Unit
 
 
-Found = Count | WorstRate | Change | RunWarning
+Found = Count | WorstRate | Change | Escalation | RunWarning
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def findings(file: PolicyFile, evidence: Evidence) -> list[Finding]:
         "major_errors": _major_errors,
         "no_regression": _no_regression,
         "may_not_decide": _reserved,
+        "escalation": _escalation,
     }
     for key, check in checks.items():
         for index, rule in enumerate(getattr(policy, key)):
@@ -194,6 +197,20 @@ def _reserved(rule: Reserved, unit: Unit, evidence: Evidence) -> Iterator[Findin
         met = bool(found.n) and not found.k
         required = f"never answers {' or '.join(rule.answered)}"
         yield Finding("may_not_decide", _named(rule.text, label), required, met, found, against)
+
+
+def _escalation(rule: Escalating, unit: Unit, evidence: Evidence) -> Iterator[Finding]:
+    """Certified afresh at the policy's own risk, whatever the run was scored with."""
+    if not source_of_confidence(evidence.results):
+        hint = "Make it again with confidence=logprobs, stated or votes."
+        raise Unknown("risk", f"the run's answers have no confidence. {hint}")
+    found = escalation_at(evidence.outcomes[RUN], rule.risk)
+    kept = found.kept.value if found and found.threshold else None
+    met = kept is not None and kept >= rule.kept_at_least - _ROUNDING
+    least = f" that keeps at least {_percent(rule.kept_at_least)}" * bool(rule.kept_at_least)
+    name = f"escalation at a risk of {_percent(rule.risk)}"
+    nothing = RunWarning(code="no_escalation", text="nothing to certify")
+    yield Finding("escalation", name, f"a certified threshold{least}", met, found or nothing)
 
 
 def _rows_of(scope: Scope, evidence: Evidence) -> set[int]:

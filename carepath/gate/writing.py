@@ -10,6 +10,8 @@ from carepath.gate.record import Acceptance, FailingCase
 from carepath.gate.rules import Change, Count, Found, WorstRate
 from carepath.report.blocks import Table, percent, points, share
 from carepath.report.exports import as_markdown
+from carepath.report.sections.confidence import rule_in_words
+from carepath.scoring.confidence import Escalation
 from carepath.stats.values import Rate
 
 _START = rb'{\s+"format": \d+,\s+"accepted": |# (Not a|A)ccepted[\w :]*\s+This is [^\n]*advice'
@@ -62,6 +64,8 @@ def _found(found: Found, trials: int) -> str:
             return f"{found.k:,}"
         case WorstRate():
             return _share(found) + (f", in trial {found.trial}" if trials > 1 and found.n else "")
+        case Escalation():
+            return rule_in_words(found)
         case Change(missing=missing) if missing:
             return f"the earlier run lacks {count(missing, 'result')}"
         case Change(n=0):

@@ -19,6 +19,7 @@ from pydantic import Field, PrivateAttr, field_validator
 from carepath._util.extras import require
 from carepath._util.wording import count, some
 from carepath.answers import Form, write_answer
+from carepath.confidence.tokens import ALTERNATIVES, wants_logprobs
 from carepath.errors import CallError, ContextOverflow, InputError, TransientError
 from carepath.models.base import CONTEXT_HINT, Cache, Workload
 from carepath.models.local.base import EngineDied, LocalModel, brief, loading, wants_answer
@@ -125,6 +126,12 @@ class VLLM(LocalModel):
                 f"model.max_images={self.max_images}. Raise it, or set max_pictures=N."
             )
 
+    def lacks_logprobs(self) -> str | None:
+        if self.constrain:
+            return "with model.constrain, vLLM gives them only among the tokens that it allows"
+        raw = self.engine_args.get("logprobs_mode", "raw_logprobs") == "raw_logprobs"
+        return None if raw else "model.engine_args.logprobs_mode changes them"
+
     def engine_arguments(self, workload: Workload) -> dict[str, Any]:
         name, source = self.source
         arguments = source | {
@@ -206,7 +213,7 @@ class VLLM(LocalModel):
             raise EngineDied(
                 f"vLLM's engine failed ({brief(error.__cause__ or error)})."
             ) from error
-        return self._reply(output, replica)
+        return self._reply(output, replica, request.form)
 
     def caches(self) -> Mapping[Hashable, Cache]:
         config, replicas = self._engine.vllm_config, self.data_parallel
@@ -372,11 +379,12 @@ class VLLM(LocalModel):
             repetition_penalty=self.repetition_penalty or 1.0,
             seed=request.seed if self.temperature else None,
             structured_outputs=constraint,
+            logprobs=ALTERNATIVES if wants_logprobs(request) else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
             detokenize=False,  # once at the end costs less than after every token
         )
 
-    def _reply(self, output: Any, replica: int) -> Reply:
+    def _reply(self, output: Any, replica: int, form: Form) -> Reply:
         [said] = output.outputs
         if said.finish_reason == "error":
             # As after we refuse a rendered request: the engine lacks a picture that its front end
@@ -388,7 +396,13 @@ class VLLM(LocalModel):
         cached = output.num_cached_tokens or 0
         usage = Usage(len(output.prompt_token_ids), len(said.token_ids), cached)
         text = self.chat.decode(said.token_ids, finish)
-        return Reply(text, finish, usage=usage, details={"dtype": self._dtype, "replica": replica})
+        steps = [
+            (token, top[token].logprob, {number: each.logprob for number, each in top.items()})
+            for token, top in zip(said.token_ids, said.logprobs or (), strict=False)
+        ]
+        logprobs = self.chat.spelt(steps[: -1 if finish == "stop" else None], form)
+        details = {"dtype": self._dtype, "replica": replica}
+        return Reply(text, finish, usage=usage, details=details, logprobs=logprobs)
 
 
 def _end_engines() -> None:

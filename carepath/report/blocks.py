@@ -284,11 +284,23 @@ class Scatter:
 
 
 @dataclass(frozen=True)
+class Curves:
+    """Shares against shares. Each series is a line through its `places`, in its intervals' band."""
+
+    series: Sequence[Series]
+    places: Sequence[Sequence[float]]
+    axis: str
+    side: str
+    guide: tuple[float, float] | None = None
+    """A dashed line to read them against, by its height at 0 and at 1."""
+
+
+@dataclass(frozen=True)
 class Plot:
     """Each kind of `data` is drawn by the function of its name in plots.js."""
 
     title: str
-    data: Lines | Rows | Opposed | Matrix | Scatter
+    data: Lines | Rows | Opposed | Matrix | Scatter | Curves
     note: str = ""
     choice: str | None = None
     """Of neighbouring plots that have one, a menu shows those of one choice at a time."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from carepath._util.written import SHARED_TABLE, Kind, OutFolder
@@ -17,6 +18,7 @@ from carepath.report.sections import blocks_of
 from carepath.report.sections.own_scores import parts_table
 from carepath.report.sharing import Strata, for_sharing, without_path
 from carepath.scoring.comparison import Comparison, compare_runs
+from carepath.scoring.confidence import source_of_confidence
 from carepath.scoring.results import Results
 from carepath.scoring.rows import answer_rows, verdict_rows
 from carepath.scoring.summary import Summariser, Summary
@@ -36,7 +38,7 @@ def write_run(store: Store) -> Summary:
     """Write the answers, any verdicts, `summary.json` and `report.html`, in one pass."""
     results = Results(store)
     summariser = Summariser(results)
-    rows = {"answers.jsonl": answer_rows} | (
+    rows = {"answers.jsonl": partial(answer_rows, source=source_of_confidence(results))} | (
         {"verdicts.jsonl": verdict_rows} if results.judges else {}
     )
     with CaseBlocks(store.folder) as cases:

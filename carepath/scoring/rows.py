@@ -3,33 +3,41 @@
 from collections.abc import Iterator
 
 from carepath.cohort.gold import gold_of
+from carepath.confidence.stated import STATED
+from carepath.config.schema import Source
+from carepath.scoring.confidence import confidence_of
 from carepath.scoring.results import EpisodeResult
 
 
-def answer_rows(result: EpisodeResult) -> Iterator[dict[str, object]]:
+def answer_rows(result: EpisodeResult, source: Source | None = None) -> Iterator[dict[str, object]]:
     """`correct` is null while a result is missing: a failed call is not a wrong answer."""
     for (arm, trial), tasks in result.tasks.items():
         for each in tasks:
+            reply = each.reply
+            if reply and STATED in reply.details and each.calls:
+                reply = result.calls[each.calls[-1]].reply  # which still has the line
             yield {
                 "episode": result.episode.id,
                 "task": each.task.id,
                 "arm": arm,
                 "trial": trial,
                 "phase": each.task.phase,
-                "response": each.reply.text if each.reply else None,
+                "response": reply.text if reply else None,
                 "answer": each.answer,
                 "status": each.status,
                 "correct": None if each.missing else each.correct,
                 "evidence": list(each.evidence),
-            }
+            } | ({"confidence": confidence_of(each, source)} if source else {})
 
 
-def detailed_rows(result: EpisodeResult) -> Iterator[dict[str, object]]:
+def detailed_rows(
+    result: EpisodeResult, source: Source | None = None
+) -> Iterator[dict[str, object]]:
     """`answer_rows`, with what an analysis would otherwise have to join. Tokens and seconds are
     those of all the task's calls."""
     strata = {f"strata.{name}": value for name, value in result.episode.strata.items()}
     every = (each for tasks in result.tasks.values() for each in tasks)
-    for row, each in zip(answer_rows(result), every, strict=True):
+    for row, each in zip(answer_rows(result, source), every, strict=True):
         task, calls = each.task, [result.calls[key] for key in dict.fromkeys(each.calls)]
         yield row | {
             "question": task.question or task.prompt,

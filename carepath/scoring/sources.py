@@ -80,7 +80,8 @@ def optional(
     accumulator: type[A],
     read: Callable[Concatenate[A, ...], T | None],
     applies: Callable[[Results], object] | None = None,
+    columns: Columns | None = None,
 ) -> T | None:
     """A field whose key is absent where it does not apply, or `read` gives None."""
-    source = Source(read, (accumulator,), applies or accumulator.applies)
+    source = Source(read, (accumulator,), applies or accumulator.applies, columns)
     return cast("T | None", source.field(optional=True))

@@ -8,6 +8,19 @@ from pydantic import JsonValue
 from carepath.scoring.about import About, Missing, RunFacts
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.benchmark import BenchmarkFacts, BenchmarkScores, Scores
+from carepath.scoring.confidence import (
+    Confidence,
+    Escalation,
+    GoldContrast,
+    confidence,
+    doubts,
+    escalating,
+    gold_contrasts,
+    has_logprobs,
+    rating,
+    source_of_confidence,
+    weighing_gold,
+)
 from carepath.scoring.consistency import Consistency, consistency, fitting
 from carepath.scoring.contrasts import GapContrast, RateContrast, contrasts, gap_contrasts
 from carepath.scoring.controls import Explanations, explanations, following
@@ -74,6 +87,10 @@ class ArmSummary(Record):
     usage: Totals = always(UsageCounter, UsageCounter.of_arm)
     reading: Reading | None = optional(ReadingTimes, ReadingTimes.of_arm)
     votes: Votes | None = metric(votes, voting, warnings=identical_votes)
+    confidence: Confidence | None = metric(
+        confidence, rating, applies=source_of_confidence, warnings=doubts
+    )
+    escalation: Escalation | None = metric(escalating, rating, applies=source_of_confidence)
     poor_descriptions: int | None = optional(PoorDescriptions, PoorDescriptions.of_arm)
 
 
@@ -97,6 +114,9 @@ class Summary(Record):
     usage: dict[str, Totals] = always(UsageCounter, UsageCounter.overall)
     serving: dict[str, ServerFacts] | None = optional(Serving, Serving.facts)
     gap_contrasts: list[GapContrast] | None = optional(RunTable, gap_contrasts, budgets)
+    gold_contrasts: list[GoldContrast] | None = optional(
+        RunTable, gold_contrasts, has_logprobs, weighing_gold
+    )
 
 
 class Summariser:

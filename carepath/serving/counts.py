@@ -7,11 +7,13 @@ what a picture costs: a count is short only where no way of counting could have 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from carepath._util.hashing import digest
 from carepath._util.tokens import estimate_tokens
+from carepath.confidence.stated import INSTRUCTION
 from carepath.request import Reply
 from carepath.store.records import Call
 
@@ -74,13 +76,24 @@ class Conversations:
     """One patient's calls to one agent. Add a call after those that it goes on from."""
 
     sizes: dict[str, Size] = field(default_factory=dict)
-    """By digest. The caller fills it with a call's messages before adding the call."""
+    """By digest. The caller has it `learn` a call's messages before adding the call."""
+    _repeated_as: dict[str, str] = field(default_factory=dict)
     _by_last: dict[tuple[int, str], list[tuple[Sequence[str], object, int, int]]] = field(
         default_factory=dict
     )
 
+    def learn(self, name: str, message: Mapping[str, Any]) -> None:
+        """A question that asks for a confidence is repeated without that, and so counts without."""
+        if message["parts"][-1:] == [INSTRUCTION]:
+            message = {**message, "parts": message["parts"][:-1]}
+            self._repeated_as[name] = plain = digest(message)
+            self.sizes[plain] = Size.of(message)
+        self.sizes[name] = Size.of(message)
+
     def add(self, call: Call) -> Count:
-        usage, sizes = call.reply.usage, [self.sizes[digest] for digest in call.messages]
+        if self._repeated_as:
+            call = replace(call, messages=[self._repeated_as.get(x, x) for x in call.messages])
+        usage, sizes = call.reply.usage, [self.sizes[name] for name in call.messages]
         whole = Size.total(sizes)
         # Some servers leave cached tokens out of the count, and give them beside it.
         most = usage.input + usage.cached + usage.cache_written

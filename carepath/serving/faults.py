@@ -156,8 +156,9 @@ def _counted(store: Store, agent: str) -> Iterator[tuple[Call, Count]]:
     for episode in store.episode_hashes():
         calls = [c for c in store.calls(episode, agent).values() if c.edition != WITHDRAWN]
         digests = list({name for call in calls for name in call.messages})
-        sizes = map(Size.of, store.messages(digests))
-        patient = Conversations(dict(zip(digests, sizes, strict=True)))
+        patient = Conversations()
+        for name, message in zip(digests, store.messages(digests), strict=True):
+            patient.learn(name, message)
         for call in sorted(calls, key=lambda call: (len(call.messages), call.key)):
             if call.messages:
                 yield call, patient.add(call)

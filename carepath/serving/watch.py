@@ -7,11 +7,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from carepath.confidence.tokens import as_stored
 from carepath.errors import CallError, InputError, StopRun
 from carepath.models.base import NO_TEMPERATURE, Forbidden, Model, Served
 from carepath.request import Reply, Request, Usage
 from carepath.serving.billing import ESTIMATE, spent_on, uncounted
-from carepath.serving.counts import Conversations, Size
+from carepath.serving.counts import Conversations
 from carepath.serving.faults import AGAIN, REASONING_ONLY, WITHDRAWN, service_rows
 from carepath.serving.guard import Guard
 from carepath.store.manifest import Fault, Service
@@ -74,7 +75,11 @@ class Watch:
             refusal = self._forbidden[request.episode] = error
         else:
             self._answered, self._forbidden = True, {}
-            return reply
+            try:
+                return as_stored(request, reply)
+            except InputError:
+                self.lost(spent_on(request, reply))
+                raise
         finally:
             self._in_flight.remove(ended)
             ended.set()
@@ -173,7 +178,7 @@ class Watch:
             patient = self._patients.setdefault(request.episode, Conversations())
             for message in request.messages:
                 if message.digest not in patient.sizes:
-                    patient.sizes[message.digest] = Size.of(message.data)
+                    patient.learn(message.digest, message.data)
             count = patient.add(call)
         if (url := reply.details.get("server")) not in self._guards:
             self._guards[url] = Guard(self._test, self._model.retries, url in self._may_cut)

@@ -18,7 +18,7 @@ def exact_interval(k: int, n: int) -> Interval:
         raise ValueError(f"{k} successes of {n} is impossible")
     if n == 0:
         return Interval(value=None, low=None, high=None)
-    return _clopper_pearson(float(k / n), n)
+    return clopper_pearson(float(k / n), n)
 
 
 def clustered_interval(right: ArrayLike, total: ArrayLike) -> Interval:
@@ -63,10 +63,10 @@ class RunningRate:
 def _from_moments(of: Moments) -> Interval:
     rate = min(max(of.total / of.items, 0.0), 1.0)
     worth = of.effective_size(item_variance=rate * (1 - rate), span=1)
-    return _clopper_pearson(rate, min(worth, max(of.items, of.clusters)))
+    return clopper_pearson(rate, min(worth, max(of.items, of.clusters)))
 
 
-def _clopper_pearson(rate: float, n: float) -> Interval:
+def clopper_pearson(rate: float, n: float) -> Interval:
     right, wrong = rate * n, (1 - rate) * n
     low = float(betaincinv(right, wrong + 1, _TAIL)) if right > 0 else 0.0
     high = float(betaincinv(right + 1, wrong, 1 - _TAIL)) if wrong > 0 else 1.0

@@ -9,6 +9,7 @@ examples:
 keys:
   extraction=careful|official       how answers are read from replies
   matching=exact|careful|judge      how a short text answer is held against its gold
+  risk=SHARE                        the escalation rule, for a run made with confidence=
   judge, judge.*                    any model back end; the same command again resumes
   concurrency, budget, allow_hosts  as in `run`, for the judge's calls
   on_overflow=fail|wrong            for a reply that does not fit the judge's context
@@ -19,7 +20,7 @@ import argparse
 from carepath.cli import DONE, INCOMPLETE, add_settings
 
 _KEPT = ("extraction", "matching", "on_overflow")
-_KEYS = (*_KEPT, "judge", "concurrency", "budget", "allow_hosts", "config_dir")
+_KEYS = (*_KEPT, "risk", "judge", "concurrency", "budget", "allow_hosts", "config_dir")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,10 +48,18 @@ def main(args: argparse.Namespace) -> int:
     with writing(run_folder(args.run)) as store:
         stored = store.manifest()
         config = config.model_copy(update={k: getattr(stored, k) for k in _KEPT if k not in given})
+        if config.risk and not stored.requests.settings.get("confidence"):
+            raise InputError(
+                "risk= needs each answer's confidence, which this run lacks. Make one that has it: "
+                f"carepath run from={args.run} confidence=logprobs risk={config.risk} out=NEW"
+            )
         judge = judge_for_store(config, store)
         if changed := {key: getattr(config, key) for key in _KEPT if key in given}:
             store.amend(**changed)
             update_settings(store, changed)
+        if "risk" in given:
+            store.amend(config=stored.config | {"risk": config.risk})
+            update_settings(store, {"risk": config.risk})
         if judge:
             grade(store, judge)
         summary = write_run(store)

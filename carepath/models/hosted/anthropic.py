@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr
 
 from carepath._util.extras import require
 from carepath._util.tokens import estimate_tokens
+from carepath.confidence.stated import INSTRUCTION
 from carepath.errors import InputError, TransientError
 from carepath.models.base import ReplyLost, Workload
 from carepath.models.hosted.base import MB, Hosted, Limits, ends_there, has_strict_schema
@@ -152,7 +153,9 @@ class Anthropic(Hosted):
             # A breakpoint looks back only 20 blocks, which one scan can fill: mark two turns.
             turns = [turn for turn in chat if turn["role"] == "user"]
             for turn in turns[-2 : -1 if ends_there(request, self._workload) else None]:
-                turn["content"][-1]["cache_control"] = {"type": "ephemeral", "ttl": self.cache}
+                # The next request repeats the question without what asked for a confidence.
+                last = -2 if turn["content"][-1].get("text") == INSTRUCTION else -1
+                turn["content"][last]["cache_control"] = {"type": "ephemeral", "ttl": self.cache}
         sampling = {"temperature": self.temperature, "top_p": self.top_p}
         output: dict[str, Any] = {"effort": self.effort} if self.effort else {}
         if has_strict_schema(request) and not _NO_SCHEMAS.match(self.name):

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from carepath.confidence.tokens import Token, whole_characters
 from carepath.request import Finish, MediaFile, Message, Reply, ToolCall, Usage, Video
 
 # vLLM ends a reply that loops with `repetition`. Gateways pass on each vendor's own words.
@@ -81,6 +83,7 @@ def read_reply(data: Any) -> Reply:
         usage=Usage(*(int(number or 0) for number in (*counts, *cached))),
         details={key: data[key] for key in ("model", "system_fingerprint") if data.get(key)}
         | ({} if reason == "stop" else {"finish_reason": reason}),
+        logprobs=_logprobs(choice),
     )
 
 
@@ -98,6 +101,7 @@ def joined(body: str) -> dict[str, Any]:
     whole: dict[str, Any] = {}
     texts: dict[str, list[str]] = {key: [] for key in ("content", "refusal", *_THOUGHTS)}
     calls: list[dict[str, Any]] = []
+    tokens: list[Any] = []
     reason = None
     for event in events:
         whole |= {key: value for key, value in event.items() if value}
@@ -105,13 +109,29 @@ def joined(body: str) -> dict[str, Any]:
             reason, delta = choice.get("finish_reason") or reason, choice.get("delta") or {}
             for key in delta.keys() & texts.keys():
                 texts[key].append(_text(delta[key]))
+            tokens += (choice.get("logprobs") or {}).get("content") or ()
             for piece in delta.get("tool_calls") or ():
                 _extend(calls, piece)
     message = {key: "".join(pieces) for key, pieces in texts.items()}
     if not (reason or (any(message.values()) and "[DONE]" in lines)):
         whole.setdefault("error", "the stream ended before the reply did")
     choice = {"message": message | {"tool_calls": calls}, "finish_reason": reason}
-    return whole | {"choices": [choice]}
+    return whole | {"choices": [choice | {"logprobs": {"content": tokens}}]}
+
+
+def _logprobs(choice: Any) -> list[Token]:
+    """None in any other shape than OpenAI's, which is no fault of a reply that needs none."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        pieces = (
+            (
+                bytes(each.get("bytes") or each["token"].encode()),
+                float(each["logprob"]),
+                {x["token"]: float(x["logprob"]) for x in (each.get("top_logprobs") or [])[::-1]},
+            )
+            for each in choice["logprobs"]["content"]
+        )
+        return list(whole_characters(pieces))
+    return []
 
 
 def _extend(calls: list[dict[str, Any]], piece: Any) -> None:

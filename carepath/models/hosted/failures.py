@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+from carepath.confidence.tokens import OTHER_WAYS
 from carepath.errors import (
     CallError,
     CarePathError,
@@ -75,6 +76,8 @@ def failure(status: int, body: str, headers: Mapping[str, str]) -> CarePathError
             f"This model takes no tool calls while it reasons ({said}). Add model.tools=false and "
             "another out=, so that the agent asks for things in its text."
         )
+    if re.search(r"log_?probs", said, re.IGNORECASE):
+        return InputError(f"The service refuses to give log-probabilities ({said}). {OTHER_WAYS}")
     for field, key in _NOT_TAKEN.items():
         if field in body:
             said += f" If this server does not take {field}, add 'model.{key}={{}}'."

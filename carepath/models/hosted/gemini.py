@@ -3,7 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, Literal
 
 import pybase64
@@ -11,6 +12,7 @@ from pydantic import PrivateAttr
 
 from carepath._util.extras import require
 from carepath._util.tokens import estimate_tokens
+from carepath.confidence.tokens import ALTERNATIVES, Token, wants_logprobs
 from carepath.errors import CallError, InputError, TransientError
 from carepath.models.base import ReplyLost, Workload
 from carepath.models.hosted.base import MB, Hosted, Limits
@@ -52,6 +54,9 @@ class Gemini(Hosted):
     def own_sampling(self) -> dict[str, Any]:
         return self.model_dump(include={"thinking_budget", "thinking_level", "media_resolution"})
 
+    def lacks_logprobs(self) -> str | None:
+        return "Gemini gives none in a stream, and model.stream is true" if self.stream else None
+
     def check(self, workload: Workload) -> None:
         require("gemini", {"google.genai": "google-genai", "httpx2": "httpx2"})
         if len(self.base_url) > 1:
@@ -82,7 +87,7 @@ class Gemini(Hosted):
         chunks: list[Any] = []
         try:
             async with asyncio.timeout(self.timeout) as deadline:
-                if not stream:
+                if not stream or wants_logprobs(request):  # which a stream is refused
                     return _read_reply([await models.generate_content(**fields)], "STOP")
                 async for chunk in await models.generate_content_stream(**fields):
                     chunks.append(chunk)
@@ -125,7 +130,9 @@ class Gemini(Hosted):
             "automatic_continuation": False,
             "response_mime_type": "application/json" if request.schema else None,
             "response_json_schema": request.schema,
-        }
+        } | (
+            {"response_logprobs": True, "logprobs": ALTERNATIVES} if wants_logprobs(request) else {}
+        )
 
 
 def _contents(messages: Sequence[Message], encoded: Base64) -> list[dict[str, Any]]:
@@ -183,7 +190,16 @@ def _read_reply(chunks: Sequence[Any], unstated: str) -> Reply:
         tool_calls=tuple(_tool_call(i, part) for i, part in enumerate(parts) if part.function_call),
         usage=usage,
         details={"model": chunks[0].model_version},
+        logprobs=[t for c in candidates if c.logprobs_result for t in _tokens(c.logprobs_result)],
     )
+
+
+def _tokens(result: Any) -> Iterator[Token]:
+    """The service leaves out a log-probability of 0, as it does any value that is its default."""
+    for chosen, top in zip_longest(result.chosen_candidates or (), result.top_candidates or ()):
+        others = {x.token or "": x.log_probability or 0.0 for x in (top and top.candidates) or ()}
+        if chosen:
+            yield chosen.token or "", chosen.log_probability or 0.0, others
 
 
 def _parts(chunks: Sequence[Any]) -> list[Any]:

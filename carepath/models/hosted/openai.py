@@ -21,6 +21,7 @@ from pydantic import Field, PrivateAttr
 from carepath._util.hashing import digest
 from carepath._util.hosts import host_of
 from carepath._util.tokens import estimate_tokens
+from carepath.confidence.tokens import ALTERNATIVES, OTHER_WAYS, wants_logprobs
 from carepath.errors import CallError, ContextOverflow, InputError, TransientError
 from carepath.models.base import CONTEXT_HINT, Cache, ReplyLost, Served, Workload
 from carepath.models.hosted.base import MB, Hosted, Limits, ends_there, has_strict_schema
@@ -110,6 +111,10 @@ class OpenAI(Hosted):
         )
         return unset | {"reasoning_effort": self.reasoning_effort} | self.extra_body
 
+    def lacks_logprobs(self) -> str | None:
+        reasons = self._is_vendor and self._reasons and self.reasoning_effort != "none"
+        return f"{self.name} gives none while it reasons" if reasons else None
+
     def check(self, workload: Workload) -> None:
         if self._is_vendor and Video.kind in workload.media:
             raise InputError(f"{self.endpoints()[0]} takes no video. Set send_as=pictures.")
@@ -150,6 +155,8 @@ class OpenAI(Hosted):
         streaming = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
         url = self._replicas.home_of(request.episode)
         fields = streaming | self._fields(request)
+        if wants_logprobs(request):
+            fields = self._logprob_fields(self._servers[url].served) | fields
         if request.videos:
             fields |= self._video_fields(fields, self._servers[url].served)
         shared = None
@@ -234,6 +241,16 @@ class OpenAI(Hosted):
             # OpenAI keeps new accounts' chats unless told not to. Others may reject the field.
             fields["store"] = False
         return {key: value for key, value in fields.items() if value is not None} | self.extra_body
+
+    def _logprob_fields(self, served: Served | None) -> dict[str, Any]:
+        """OpenAI, vLLM, llama.cpp and Ollama give them as they are before sampling."""
+        temperature = self.extra_body.get("temperature", self.temperature)
+        if served and served.software == "sglang" and temperature not in (0, 1):
+            raise InputError(
+                "confidence=logprobs: SGLang scales log-probabilities by the temperature. "
+                f"Set model.temperature to 0 or 1. Or else: {OTHER_WAYS}"
+            )
+        return {"logprobs": True, "top_logprobs": ALTERNATIVES}
 
     def _video_fields(self, fields: Mapping[str, Any], served: Served | None) -> dict[str, Any]:
         """Unless told otherwise, vLLM keeps a clip's first 32 frames and Qwen3-VL shrinks them."""

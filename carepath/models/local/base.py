@@ -113,6 +113,10 @@ class LocalModel(Generative):
         for key in self.chat.unused_template_keys:
             log.warning("The chat template of %s does not use %s.", self.name, key)
 
+    def lacks_logprobs(self) -> str | None:
+        """Why it cannot give its raw log-probabilities. A model without this method gives none."""
+        return None
+
     def fetch(self) -> None:
         download(self.name, self.revision)
         if self.adapter:

@@ -223,11 +223,14 @@ class BatchRunner(Runner):
             picked = [self._pick(row, logits[i : i + 1]) for i, row in enumerate(rows)]
         else:
             picked = logits.argmax(-1).tolist()
-        for row, token in zip(rows, picked, strict=True):
+        for row, token, own in zip(rows, picked, logits, strict=True):
+            row.job.chose(token, own)
             row.tokens.append(token)
             said = row.tokens[row.prompt_length :]
             if token in self.stops or len(said) == row.job.settings.max_tokens:
-                reply = self._reply(said, row.prompt_length, cached=row.cached, batch=row.batch)
+                reply = self._reply(
+                    row.job, said, row.prompt_length, cached=row.cached, batch=row.batch
+                )
                 row.job.settle(reply)
         return [row for row in rows if not row.job.future.done()]
 

@@ -11,6 +11,8 @@ import numpy as np
 from jinja2 import TemplateError
 from PIL import Image, ImageOps
 
+from carepath.answers import Form
+from carepath.confidence.tokens import Step, Token, decoded
 from carepath.errors import CallError
 from carepath.models.video import ANY_PIXELS, metadata_of, with_pixel_budget
 from carepath.request import Finish, Message, Part, Video
@@ -104,6 +106,10 @@ class Chat:
         """A reply's text, without the token that ended it."""
         said = list(tokens[:-1] if finish == "stop" else tokens)
         return str(self.tokenizer.decode(said, skip_special_tokens=True))
+
+    def spelt(self, steps: Sequence[Step], form: Form) -> list[Token]:
+        """A reply's log-probabilities, by its tokens' texts."""
+        return decoded(steps, lambda tokens: self.decode(tokens, "length"), form)
 
     def encode(self, messages: Sequence[Message], reply: str | None = None) -> Any:
         """What `generate` takes for this conversation."""

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from transformers import BatchFeature
+from transformers import BatchFeature, RepetitionPenaltyLogitsProcessor
 
 from carepath.answers import write_answer
+from carepath.confidence.tokens import ALTERNATIVES, Step, wants_logprobs
 from carepath.errors import CallError, StopRun
 from carepath.models.base import Cache
 from carepath.models.local.base import LocalModel
@@ -29,6 +30,17 @@ class Job:
     """Whether to pick the likeliest option, and not generate."""
     tried_alone: bool = False
     future: Future[Reply] = field(default_factory=Future)
+    steps: list[Step] = field(default_factory=list)
+    """Of the reply so far, if its log-probabilities are wanted."""
+
+    def chose(self, token: int, logits: torch.Tensor) -> None:
+        """`logits` are the network's own, before any penalty, temperature or cut."""
+        if wants_logprobs(self.request):
+            logprobs = logits.float().log_softmax(-1)
+            best, numbers = (of.tolist() for of in logprobs.topk(ALTERNATIVES))
+            self.steps.append(
+                (token, logprobs[token].item(), dict(zip(numbers, best, strict=True)))
+            )
 
     def settle(self, outcome: Reply | Exception) -> None:
         with suppress(InvalidStateError):  # cancelled meanwhile
@@ -58,6 +70,7 @@ class Runner:
 
     def admit(self, job: Job) -> None:
         self.settings.refuse_unseen(job.request)
+        job.steps.clear()  # it starts again after running out of memory
         if job.scored:
             job.settle(self._choose(job))
         else:
@@ -79,12 +92,18 @@ class Runner:
         settings = job.settings
         inputs = self._inputs(job)
         # Before the reply stands the prompt, a decoder's start token or, after embeddings, nothing.
-        lengths = []
+        lengths, latest = [], list[torch.Tensor]()
 
         def watch(tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             lengths.append(tokens.shape[1])
+            if latest:
+                job.chose(int(tokens[0, -1]), latest.pop())
+            latest.append(logits[0].clone())
             return self._sound(logits)
 
+        # As a key of `generate`, the penalty would act before `watch`.
+        penalty = settings.repetition_penalty
+        penalties = [RepetitionPenaltyLogitsProcessor(penalty)] if penalty else []
         sampling = {
             "temperature": settings.temperature,
             "top_k": settings.top_k or 0,
@@ -95,11 +114,12 @@ class Runner:
             **inputs,
             max_new_tokens=settings.max_tokens,
             do_sample=bool(settings.temperature),
-            repetition_penalty=settings.repetition_penalty or 1.0,
-            logits_processor=[watch],
+            repetition_penalty=1.0,
+            logits_processor=[watch, *penalties],
             **(sampling if settings.temperature else {}),
         )[0].tolist()
-        job.settle(self._reply(tokens[lengths[0] :], inputs["input_ids"].shape[1]))
+        job.chose(tokens[-1], latest.pop())
+        job.settle(self._reply(job, tokens[lengths[0] :], inputs["input_ids"].shape[1]))
 
     def _inputs(self, job: Job, reply: str | None = None) -> Any:
         inputs: Any = BatchFeature(dict(job.settings.chat.encode(job.request.messages, reply)))
@@ -120,7 +140,13 @@ class Runner:
         scores = [sum(after[t[:i]][token].item() for i, token in enumerate(t)) for t in tails]
         best = scores.index(max(scores))
         rounded = {label: round(max(s, -9999), 4) for label, s in zip(labels, scores, strict=True)}
-        return Reply(replies[best], usage=usage, details=self._details(logprobs=rounded))
+        line = replies[best], scores[best], dict(zip(replies, scores, strict=True))
+        return Reply(
+            replies[best],
+            usage=usage,
+            details=self._details(logprobs=rounded),
+            logprobs=[line] if wants_logprobs(request) else (),
+        )
 
     def _continuing(self, job: Job, reply: str, drop: int) -> tuple[NextLogits, Usage]:
         """The model after the request and this reply, without their last `drop` tokens."""
@@ -156,11 +182,16 @@ class Runner:
         if self._closing.is_set():
             raise StopRun("stopped")
 
-    def _reply(self, tokens: list[int], length: int, *, cached: int = 0, batch: int = 1) -> Reply:
+    def _reply(
+        self, job: Job, tokens: list[int], length: int, *, cached: int = 0, batch: int = 1
+    ) -> Reply:
         finish: Finish = "stop" if tokens[-1] in self.stops else "length"
         text = self.chat.decode(tokens, finish)
         usage = Usage(length, len(tokens), cached)
-        return Reply(text, finish, usage=usage, details=self._details(batch=batch))
+        logprobs = self.chat.spelt(job.steps[: -1 if finish == "stop" else None], job.request.form)
+        return Reply(
+            text, finish, usage=usage, details=self._details(batch=batch), logprobs=logprobs
+        )
 
     def _details(self, **more: Any) -> dict[str, Any]:
         dtype = str(self.network.dtype).removeprefix("torch.")

@@ -6,6 +6,7 @@ from carepath.report.blocks import Block, Table
 from carepath.report.runs import Report
 from carepath.report.sections.about import about
 from carepath.report.sections.breakdowns import consistency, path, staging, strata
+from carepath.report.sections.confidence import confidence
 from carepath.report.sections.contrasts import contrasts
 from carepath.report.sections.cost import cost, retrieval
 from carepath.report.sections.findings import findings, sight
@@ -27,6 +28,7 @@ SECTIONS: tuple[tuple[str, Section], ...] = (
     ("Care path", path),
     ("Benchmark", benchmark),
     ("Contrasts", contrasts),
+    ("Confidence", confidence),
     ("Sight", sight),
     ("Short answers", short_answers),
     ("Open answers", open_answers),

@@ -138,6 +138,20 @@ const KINDS = {
       height: 310,
     };
   },
+
+  /** Shares against shares, each line in the band of its intervals. A lone point keeps its bar. */
+  curves(spec, theme) {
+    const traces = spec.series.map((series, s) => {
+      const line = { ...estimates(series, "y", theme), mode: "lines+markers", x: spec.places[s].map(scaled) };
+      if (line.x.length < 2) return [line];
+      const edge = (end) => series.points.map((p) => scaled(p[end] ?? p.value));
+      const band = { x: [...line.x, ...[...line.x].reverse()], y: [...edge("high"), ...edge("low").reverse()], mode: "none", fill: "toself", fillcolor: line.line.color, opacity: 0.14, hoverinfo: "skip", showlegend: false };
+      return [band, { ...line, error_y: { visible: false }, marker: { ...line.marker, size: 6 } }];
+    });
+    const [y0, y1] = (spec.guide ?? []).map(scaled);
+    const shapes = spec.guide ? [{ type: "line", x0: 0, x1: 100, y0, y1, line: { color: theme.soft, width: 1, dash: "dash" } }] : [];
+    return { data: traces.flat(), shapes, x: { ...SHARE, title: spec.axis }, y: { ...SHARE, title: spec.side }, height: 330 };
+  },
 };
 
 function figureOf(spec, theme, width) {

@@ -1,0 +1,252 @@
+"""Each answer's confidence, how good it is, and the rule for escalating patients that it allows."""
+
+from collections.abc import Iterator
+from typing import Literal, cast
+
+import numpy as np
+
+from carepath._util.wording import count
+from carepath.answers.offering import as_offered, recorded_form
+from carepath.cohort.gold import is_right
+from carepath.confidence import calibration, escalation
+from carepath.confidence.logprobs import answer_probability, rival_probability
+from carepath.confidence.stated import stated_probability
+from carepath.config.schema import Source
+from carepath.scoring.contrasts import settle, unsettled
+from carepath.scoring.estimates import Flags, Numbers, Values, estimate, paired_test, rate
+from carepath.scoring.metrics import METRICS
+from carepath.scoring.outcomes import CONSTANT, Outcomes, Play, Table, columns
+from carepath.scoring.results import Results, TaskResult
+from carepath.scoring.votes import VOTE
+from carepath.stats.values import Contrast, Interval, Rate, Record, RunWarning, Share
+
+_CURVE_STEPS = 20
+_SURE = 0.99
+
+
+class Bin(Record):
+    """Answers of like confidence: its mean, and how many were right."""
+
+    confidence: Share
+    right: Rate
+
+
+class Kept(Record):
+    """The patients whose every answer reaches a threshold, and those of them who fail."""
+
+    threshold: Share
+    kept: Rate
+    wrong: Rate
+
+
+class Confidence(Record):
+    """Over all `n` tasks that are not open. One with no answer, or no confidence, counts as 0."""
+
+    source: Source
+    auroc: Interval
+    brier: Interval
+    ece: Interval
+    n: int
+    unanswered: int
+    unrated: int
+    """Answers that came without a confidence."""
+    auroc_rated: Interval
+    """Without either kind, since it is no feat to tell a missing answer from a right one."""
+    reliability: list[Bin]
+    coverage: list[Kept]
+
+
+class Escalation(Record):
+    """With 95% confidence, at most `risk` of the patients kept at `threshold` fail.
+
+    It is null where none can be certified. Then nobody is kept, and about `patients_needed` like
+    these would give one, which is null if no number would. `fewest_patients` would if none failed.
+    """
+
+    risk: Share
+    metric: Literal["strict", "all_right"]
+    threshold: Share | None
+    kept: Rate
+    wrong: Rate
+    patients_needed: int | None
+    fewest_patients: int
+
+
+class GoldContrast(Contrast):
+    """Of the gold's mean probability, on the `n` single choices where both arms know it."""
+
+    value: Share | None
+    reference: Share | None
+    n: int
+    left_out: int
+
+
+def source_of_confidence(results: Results) -> Source | None:
+    return cast("Source | None", results.manifest.requests.settings.get("confidence"))
+
+
+def has_logprobs(results: Results) -> bool:
+    return source_of_confidence(results) == "logprobs"
+
+
+def confidence_of(result: TaskResult, source: Source | None) -> float | None:
+    """A reply with no answer cannot be right, so it has 0. None is a confidence that is unknown."""
+    task, reply, said = result.task, result.reply, result.extracted
+    if source is None or reply is None or task.form.kind == "open":
+        return None
+    if isinstance(said, dict):
+        said = {name: said.get(name) for name, field in task.fields.items() if field.decides}
+        said = None if None in said.values() else said
+    if said is None:
+        return 0.0 if result.answer is None and not result.unsettled else None
+    if source == "stated":
+        return stated_probability(reply)
+    if source == "votes":
+        return vote["agreed"] / vote["samples"] if (vote := result.record.get(VOTE)) else None
+    form = recorded_form(task.form, result.record)
+    return answer_probability(reply, form, as_offered(form, said))
+
+
+def gold_probability(result: TaskResult) -> float | None:
+    """Of a single choice, together with the options that are accepted beside the gold."""
+    task, said = result.task, result.extracted
+    form = recorded_form(task.form, result.record)
+    if form.kind != "choice" or not isinstance(said, str) or result.reply is None:
+        return None
+    right = [x for x in form.options if is_right(task, form.stands_for.get(x, x))]
+    return rival_probability(result.reply, form, str(as_offered(form, said)), right)
+
+
+@columns("confidence", "rated", "unanswered")
+def rating(play: Play) -> Iterator[tuple[float, bool, bool] | None]:
+    for each in play.results if play.arm != CONSTANT else ():
+        found = confidence_of(each, source_of_confidence(play.table.run))
+        unanswered = each.answer is None
+        own = found or 0.0, found is not None and not unanswered, unanswered
+        yield None if each.task.form.kind == "open" else own
+
+
+@columns("gold_probability")
+def weighing_gold(play: Play) -> Iterator[tuple[float] | None]:
+    for each in play.results if play.arm != CONSTANT else ():
+        yield None if (found := gold_probability(each)) is None else (found,)
+
+
+def confidence(arm: Outcomes) -> Confidence | None:
+    """None while results are missing, and where no answer has a confidence."""
+    rows = arm.having(rating)
+    if not (arm.complete and (rated := rows.where("rated"))):
+        return None
+    sure, right, clusters = _columns(rows)
+    bins = calibration.bins_of(sure)
+    patients, least = _patients(arm)
+    return Confidence(
+        source=source_of_confidence(arm.table.run),
+        auroc=calibration.auroc(sure, right, clusters),
+        brier=estimate((sure - right) ** 2, clusters),
+        ece=calibration.ece(sure, right, clusters),
+        n=len(rows),
+        unanswered=rows["unanswered"].sum(),
+        unrated=len(rows) - len(rated) - rows["unanswered"].sum(),
+        auroc_rated=calibration.auroc(*_columns(rated)),
+        reliability=[
+            Bin(confidence=sure[bins == at].mean(), right=rows.take(bins == at).ratio("right"))
+            for at in np.unique(bins)
+        ],
+        coverage=[
+            Kept(threshold=threshold, **_keeping(patients, least >= threshold))
+            for threshold in np.unique(escalation.thresholds(least, _CURVE_STEPS))[::-1]
+        ],
+    )
+
+
+def escalating(arm: Outcomes) -> Escalation | None:
+    risk = arm.table.run.manifest.config.get("risk")
+    return None if risk is None else escalation_at(arm, risk)
+
+
+def escalation_at(arm: Outcomes, risk: float) -> Escalation | None:
+    """None while results are missing, and for an arm that applies to nobody."""
+    if not (arm and arm.complete):
+        return None
+    patients, least = _patients(arm)
+    failed = ~patients.counted(patients["right"])
+    found = list(escalation.candidates(least, failed, patients.leads["cluster"]))
+    threshold, cohort = escalation.certified(found, risk), len(np.unique(patients["patient"]))
+    return Escalation(
+        risk=risk,
+        metric="strict" if arm["strict"].any() else "all_right",
+        threshold=threshold,
+        **_keeping(patients, least >= (threshold or np.inf)),
+        patients_needed=None if threshold else escalation.needed(found, risk, cohort),
+        fewest_patients=escalation.fewest(risk),
+    )
+
+
+def gold_contrasts(table: Table) -> list[GoldContrast]:
+    """Each arm against the first. They are one family."""
+    against, *arms = map(table.arm, table.arms)
+    return settle([_gold_contrast(*arm.paired(against)) for arm in arms])
+
+
+def doubts(table: Table) -> Iterator[RunWarning]:
+    for name in table.arms:
+        if not (rows := table.arm(name).having(rating)).complete:
+            continue
+        rated = rows.where("rated")
+        if unrated := int(len(rows) - len(rated) - rows["unanswered"].sum()):
+            yield RunWarning(
+                code="confidence_missing",
+                text=f"In {name}, {count(unrated, 'answer')} of {len(rows):,} came with no "
+                "confidence. Each counts as 0, and its patient is escalated.",
+                shareable=True,
+            )
+        wrong = rated["confidence"][~rated["right"]]
+        if has_logprobs(table.run) and len(wrong) >= 10 and np.median(wrong) >= _SURE:
+            yield RunWarning(
+                code="confidence_saturated",
+                text=f"In {name}, most wrong answers have a probability of {_SURE:.0%} or more, as "
+                "when an answer line only repeats what the reasoning decided. confidence=votes "
+                "samples the reasoning too.",
+                shareable=True,
+            )
+
+
+def _columns(rows: Outcomes) -> tuple[Values, Flags, Numbers]:
+    return rows["confidence"], rows["right"], rows["cluster"]
+
+
+def _patients(arm: Outcomes) -> tuple[Outcomes, Values]:
+    """The rows that decide each patient's success, and the patient's least sure answer."""
+    whole = arm.per_patient()
+    patients = METRICS["strict"](arm) or whole
+    closed = arm.table.filled(rating, arm.rows)[0]
+    least = whole.counted(np.where(closed, arm["confidence"], np.inf), np.minimum)
+    counted = np.isin(whole.leads["play"], patients.leads["play"])
+    return patients, np.nan_to_num(least[counted], posinf=0)
+
+
+def _keeping(patients: Outcomes, kept: Flags) -> dict[str, Rate]:
+    theirs = patients.take(np.isin(patients["play"], patients.leads["play"][kept]))
+    return {
+        "kept": rate(kept, patients.leads["cluster"], None),
+        "wrong": theirs.rate(lambda rows: ~rows["right"], np.logical_or),
+    }
+
+
+def _gold_contrast(arm: Outcomes, against: Outcomes) -> GoldContrast:
+    new, old = arm.having(weighing_gold).paired(against.having(weighing_gold))
+    now, before = new["gold_probability"], old["gold_probability"]
+    idle = arm.table.changes_nothing(arm.arm, against.arm)
+    return unsettled(
+        GoldContrast,
+        None if idle else paired_test(now - before, new["cluster"]),
+        missing=not (arm.complete and against.complete),
+        arm=arm.arm,
+        against=against.arm,
+        metric="gold_probability",
+        value=now.mean() if new else None,
+        reference=before.mean() if new else None,
+        n=len(new),
+        left_out=len(arm) - len(new),
+    )
