@@ -147,8 +147,8 @@ def _of_no_kind(files: Files, found: Found) -> Iterator[Unplaced]:
 
 def _on_patients(found: Found, sheet: Spreadsheet | None, names: Names) -> Iterator[str]:
     if names.respelt:
-        pairs = (f"{other} and {patient}" for patient, other in sorted(names.respelt.items()))
-        yield f"Taken for one patient, since only leading zeros differ: {some(pairs, 3)}."
+        pairs = (f"{names.respelt[p]} as {p}" for p in sorted(names.respelt, key=natural_key))
+        yield f"Ids that differ only in leading zeros were joined: {some(pairs, 3)}."
     placed = dict.fromkeys(event.patient for event in found.events)
     if sheet and (absent := [patient for patient in placed if patient not in sheet.patients]):
         yield f"{sheet.file.name} has no row for {some(absent, 5)}."

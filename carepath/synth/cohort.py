@@ -57,6 +57,11 @@ def write_cohort(recipe: Recipe) -> Iterator[str]:
     _claim_folder(recipe)
     folder = OutFolder(recipe.out, Kind("synthetic patient", "out= folder"))
     folder.check_all()
+    if recipe.handover:
+        from carepath.synth.handover import write_handover
+
+        yield from write_handover(recipe, folder)
+        return
     for name in _write_all(recipe):
         scans = sorted(file for file in (recipe.out / "scans" / name).rglob("*") if file.is_file())
         folder.add([*scans, recipe.out / f"{name}.yaml"])

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from carepath._util.settings import Settings, UserPath
 
 Contrast = Literal["t1", "t2", "t1c"]
+_OF_EPISODES = {"twins", "rubrics", "orders", "noise", "language", "scans", "format", "sequences"}
 
 
 class Recipe(Settings):
@@ -16,6 +17,9 @@ class Recipe(Settings):
     patients: int = Field(default=20, ge=1)
     seed: int = Field(default=0, ge=0)
     out: UserPath = Path("cohorts/synthetic")
+    handover: bool = Field(
+        default=False, description="Write DICOM, reports and a spreadsheet, for `carepath import`."
+    )
     twins: bool = False
     rubrics: bool = False
     orders: bool = False
@@ -34,6 +38,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
+        if self.handover and (unused := sorted(self.model_fields_set & _OF_EPISODES)):
+            raise ValueError(f"handover=true writes no episodes. Drop {unused[0]}=.")
         if self.twins and self.patients % 2:
             raise ValueError("twins=true makes pairs. Give an even number of patients.")
         if self.twins and not self.scans:

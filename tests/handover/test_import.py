@@ -177,7 +177,7 @@ def test_ids_are_spelt_as_the_spreadsheet_spells_them():
     write("list.csv", "Our patients\nID;cT;Seen\n7;T1;2024-02-01\nAB12;T2;2024-02-01\n8;T1;\n")
     result = Imported()
     assert [event["patient"] for event in result.events] == ["7", "7", "0099", "AB12", "AB12"]
-    assert "only leading zeros differ: 007 and 7." in result.out
+    assert "in leading zeros were joined: 007 as 7." in result.out
     assert "list.csv has no row for 0099." in result.out
     assert "Nothing was placed for 8 of list.csv." in result.out
     assert result.command[-2:] == ["cohort.patients=handover/list.csv", "cohort.columns.patient=ID"]

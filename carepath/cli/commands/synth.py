@@ -3,6 +3,7 @@
     carepath synth patients=100 seed=1 out=cohorts/a
 
 patients=20  seed=0  out=cohorts/synthetic  workers=(every core)
+handover=false   DICOM, reports and a spreadsheet with faults, for carepath import
 twins=false      pairs with the same text and different scans
 rubrics=false    an open question with criteria in every phase
 orders=false     tests exist only if the model orders them, at illustrative prices
@@ -22,6 +23,7 @@ arguments = add_settings
 
 
 def main(args: argparse.Namespace) -> int:
+    import os
     import shlex
 
     from carepath._util.console import show
@@ -36,8 +38,11 @@ def main(args: argparse.Namespace) -> int:
         for _ in write_cohort(recipe):
             advance()
     words = ["carepath", "run", "cohort=folder", f"cohort.path={recipe.out}"]
-    if recipe.scans and recipe.slices != Recipe.model_fields["slices"].default:
+    if recipe.handover:
+        words = ["carepath", "import", os.path.relpath(recipe.out), "out=cohort"]
+    elif recipe.scans and recipe.slices != Recipe.model_fields["slices"].default:
         words.append(f"slices={recipe.slices}")
-    show(f"Wrote {count(recipe.patients, 'synthetic patient')}. Play them with:")
+    verb = "Import" if recipe.handover else "Play"
+    show(f"Wrote {count(recipe.patients, 'synthetic patient')}. {verb} them with:")
     show(f"  {shlex.join(words)}")
     return DONE

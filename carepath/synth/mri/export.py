@@ -1,6 +1,7 @@
 """Writes scans as NIfTI or DICOM, the same bytes every time."""
 
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,15 @@ def write_nifti(path: Path, image: Labels, grid: Grid) -> None:
     path.write_bytes(packer.compress(nifti.to_bytes()) + packer.flush())
 
 
-def write_dicom(folder: Path, image: Labels, grid: Grid, *, patient: str, exam: str) -> None:
+def write_dicom(
+    folder: Path,
+    image: Labels,
+    grid: Grid,
+    *,
+    patient: str,
+    exam: str,
+    header: Mapping[str, object] = {},
+) -> None:
     """One file a slice. DICOM's axes point to the patient's left, back and head."""
     import imaging.dicom.library  # noqa: F401
 
@@ -48,4 +57,5 @@ def write_dicom(folder: Path, image: Labels, grid: Grid, *, patient: str, exam: 
         file.ImagePositionPatient = corner.round(4).tolist()
         file.PixelSpacing = [round(grid.pixel_mm, 6)] * 2
         file.SliceThickness = round(grid.slice_mm, 4)
+        file.update(dict(header))
         file.save_as(folder / f"{index + 1:03}.dcm", enforce_file_format=True)
