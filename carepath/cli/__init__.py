@@ -21,7 +21,7 @@ DONE, GATE_NOT_MET, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
 
 COMMANDS = (
     *("run", "check", "doctor", "show", "score", "compare", "table", "report", "gate"),
-    *("import", "scan", "audit", "synth", "serve", "export", "fetch"),
+    *("import", "scan", "audit", "synth", "serve", "export", "fetch", "explain"),
 )
 
 _EPILOG = """to start: carepath run model=oracle, then carepath run --help

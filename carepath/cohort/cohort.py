@@ -17,6 +17,7 @@ from carepath.answers.matching import Matching
 from carepath.cohort.constants import Constants, ConstantTally
 from carepath.cohort.episode import PHASE_ROLES, Episode
 from carepath.cohort.forms import SetQuestions
+from carepath.cohort.needs import ModelNeeds
 from carepath.cohort.paths import AllowedRoots
 from carepath.cohort.source import CohortSource, Draft, Findings
 from carepath.cohort.validation import describe, validate
@@ -152,6 +153,7 @@ def _fill(cohort: Cohort, questions: SetQuestions, source: CohortSource, limit: 
     findings = cohort.findings
     origins: dict[str, str] = {}
     wanted = None if source.ids is None else set(source.ids)
+    needs = source.needs and ModelNeeds(source.needs)
     for draft in source.read(findings):
         name = _id_of(draft)
         if name in origins:
@@ -166,7 +168,7 @@ def _fill(cohort: Cohort, questions: SetQuestions, source: CohortSource, limit: 
             continue
         episode = _checked(draft, source, findings)
         if episode and source.split in (None, split_of(episode)):
-            cohort.add(episode)
+            cohort.add(needs.add_to(episode, findings) if needs else episode)
             questions.add(episode)
         else:
             questions.add_unchosen(draft.data)
@@ -179,6 +181,8 @@ def _fill(cohort: Cohort, questions: SetQuestions, source: CohortSource, limit: 
             for name in source.ids or ()
             if name not in origins
         ]
+    if needs and cohort:
+        needs.check()
     findings.partial |= len(cohort) < len(origins)
     return len(origins)
 

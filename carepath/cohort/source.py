@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
+from pydantic import Field
+
 from carepath._util.files import Encoding, Location
 from carepath._util.settings import Settings, UserPath
 
@@ -64,6 +66,8 @@ class CohortSource(Settings):
     ids: list[str] | None = None
     split: Literal["dev", "test"] | None = None
     encoding: Encoding | None = None
+    needs: UserPath | None = Field(default=None, exclude_if=lambda file: file is None)
+    """A `causes.jsonl`, whose `relied_on` become the `needs` of tasks that have none."""
 
     @abstractmethod
     def read(self, findings: Findings) -> Iterator[Draft]:

@@ -55,6 +55,16 @@ def enter(store: Store, plan: RunPlan) -> Manifest:
     return new
 
 
+def confirm(store: Store, plan: RunPlan) -> None:
+    """For a later pass: raise unless this plan is the stored run's. It writes nothing."""
+    plan.hashes.all()
+    if stale := _resumed(store, plan, describe(plan), replays=False)[1]:
+        raise DifferentRun(
+            f"A plug-in's code has changed since {store.folder} played {some(stale)}. Restore "
+            "the code, or give the run's own command again first."
+        )
+
+
 def note_versions(store: Store) -> None:
     """Add the libraries that playing brought in."""
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
@@ -62,7 +72,9 @@ def note_versions(store: Store) -> None:
     store.amend(versions=versions | store.manifest().versions)
 
 
-def _resumed(store: Store, plan: RunPlan, new: Manifest) -> tuple[Manifest, list[str]]:
+def _resumed(
+    store: Store, plan: RunPlan, new: Manifest, *, replays: bool = True
+) -> tuple[Manifest, list[str]]:
     """What the run now is, and the arms that an edited plug-in makes it play again."""
     old = store.manifest()
     differences = old.differences(new)
@@ -92,7 +104,7 @@ def _resumed(store: Store, plan: RunPlan, new: Manifest) -> tuple[Manifest, list
             f"The code of {edited} has changed, and reviewers have labelled what the earlier code "
             f"gave in {some(labelled)}. Restore the code to resume {store.folder}."
         )
-    if stale:
+    if stale and replays:
         log.warning(
             "The code of %s has changed, so %s will be played again, and judged again if a judge "
             "is given. Stored replies that still hold are not asked for twice.",

@@ -22,7 +22,7 @@ def count_votes(
     voters = defaultdict[str, list[tuple[str, int]]](list)
     for index, reply in enumerate(replies):
         if (value := reply.read(form, policy)[1]) is not None:
-            voters[canonical(_normal(value, form, question))].append((fold(str(value)), index))
+            voters[canonical(normal(value, form, question))].append((fold(str(value)), index))
     most = max(map(len, voters.values()), default=0)
     leaders = [_plainest(votes) for votes in voters.values() if len(votes) == most]
     vote = Vote(
@@ -41,9 +41,9 @@ def _plainest(votes: Sequence[tuple[str, int]]) -> int:
     return min(votes, key=lambda vote: (-counts[vote[0]], len(vote[0]), vote[1]))[1]
 
 
-def _normal(value: Value | None, form: Form, question: str) -> object:
+def normal(value: Value | None, form: Form, question: str) -> object:
     if isinstance(value, dict):
-        return {name: _normal(part, form.fields[name], question) for name, part in value.items()}
+        return {name: normal(part, form.fields[name], question) for name, part in value.items()}
     if isinstance(value, str):
         return value if form.options or form.own else meaning(value, question)
     return value and sorted(value)

@@ -17,6 +17,7 @@ from carepath.report.runs import Report, Run, distinct_names
 from carepath.report.sections import blocks_of
 from carepath.report.sections.own_scores import parts_table
 from carepath.report.sharing import Strata, for_sharing, without_path
+from carepath.scoring import causes
 from carepath.scoring.comparison import Comparison, compare_runs
 from carepath.scoring.confidence import source_of_confidence
 from carepath.scoring.results import Results
@@ -41,6 +42,8 @@ def write_run(store: Store) -> Summary:
     rows = {"answers.jsonl": partial(answer_rows, source=source_of_confidence(results))} | (
         {"verdicts.jsonl": verdict_rows} if results.judges else {}
     )
+    if causes.is_explained(results):
+        rows[causes.FILE] = partial(causes.cause_rows, results)
     with CaseBlocks(store.folder) as cases:
         with ExitStack() as stack:
             files = [(stack.enter_context(store.output(n)), r) for n, r in rows.items()]

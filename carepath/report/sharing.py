@@ -282,7 +282,8 @@ def _with_strata(summary: Summary, strata: Strata) -> Summary:
         )
         for judge, scores in (summary.rubric or {}).items()
     }
-    return summary.model_copy(update={"arms": arms, "rubric": judges or None})
+    causes = summary.causes if summary.causes and summary.causes.patients >= FEWEST else None
+    return summary.model_copy(update={"arms": arms, "rubric": judges or None, "causes": causes})
 
 
 def _only(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from carepath.cohort.scan_tasks import scans_shown
 from carepath.scoring.accumulator import Accumulator
+from carepath.scoring.causes import own_calls
 from carepath.scoring.fair_pairs import ON_SCAN, PICTURED, fair_contrasts, what_was_sent
 from carepath.scoring.habits import BLIND_ARMS, parts_of
 from carepath.scoring.outcomes import Table
@@ -33,7 +34,7 @@ class ImageTests(Accumulator):
         if self.blind and (arrived := self._arrived(result, self.blind)) is not None:
             self._arrivals[arrived] += 1
             if len(self._counts) < 2:
-                self._counts.update(call.reply.usage.input for call in result.calls.values())
+                self._counts.update(call.reply.usage.input for call in own_calls(result).values())
 
     @property
     def arrived(self) -> bool | None:

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from carepath.scoring.about import About, Missing, RunFacts
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.benchmark import BenchmarkFacts, BenchmarkScores, Scores
+from carepath.scoring.causes import CauseCounter, Causes
 from carepath.scoring.confidence import (
     Confidence,
     Escalation,
@@ -117,6 +118,7 @@ class Summary(Record):
     gold_contrasts: list[GoldContrast] | None = optional(
         RunTable, gold_contrasts, has_logprobs, weighing_gold
     )
+    causes: Causes | None = optional(CauseCounter, CauseCounter.overall)
 
 
 class Summariser:

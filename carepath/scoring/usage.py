@@ -2,11 +2,13 @@
 
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import fields
+from dataclasses import astuple, fields
+from operator import sub
 from statistics import median
 
 from carepath.request import Usage
 from carepath.scoring.accumulator import Accumulator
+from carepath.scoring.causes import lost_in_explaining, own_calls
 from carepath.scoring.results import EpisodeResult, Results
 from carepath.serving.billing import ESTIMATE
 from carepath.stats.values import Money, Record, Seconds, absent
@@ -68,11 +70,13 @@ class UsageCounter(Accumulator):
             arm: defaultdict[str, Counter[str]](Counter, {MODEL: Counter()}) for arm in results.arms
         }
         for agent, service in results.manifest.services.items():
-            if service.lost_replies:
-                _guess(self._agents[agent], "lost", service.lost_replies, service.lost_usage)
+            later, spent = lost_in_explaining(results) if agent == MODEL else (0, Usage())
+            if lost := service.lost_replies - later:
+                own = Usage(*map(sub, astuple(service.lost_usage), astuple(spent)))
+                _guess(self._agents[agent], "lost", lost, own)
 
     def add(self, result: EpisodeResult) -> None:
-        for call in result.calls.values():
+        for call in own_calls(result).values():
             _count(self._agents[call.agent], call)
         for (arm, _), tasks in result.tasks.items():
             for key in {key for each in tasks for key in each.calls}:

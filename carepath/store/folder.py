@@ -61,10 +61,10 @@ def writing(folder: Path, *, create: bool = False, private: bool = False) -> Ite
     if not (folder / FILE).is_file():
         if not create:
             raise no_run_in(folder)
-        _refuse_to_overwrite(folder, *_OUTPUTS)
+        refuse_to_overwrite(folder, *_OUTPUTS)
         OutFolder(folder, Kind("run", "out= folder")).check_neighbours()
         if (folder / LOCK).is_file() and (folder / LOCK).stat().st_size:
-            _refuse_to_overwrite(folder, LOCK)
+            refuse_to_overwrite(folder, LOCK)
     with ExitStack() as stack:
         try:
             for made in (folder, folder / "images"):
@@ -89,10 +89,10 @@ def writing(folder: Path, *, create: bool = False, private: bool = False) -> Ite
 def check_verdicts_file(store: Store) -> None:
     """Until a run has a judge, a `verdicts.jsonl` in its folder is the user's own."""
     if not store.meta("judges"):
-        _refuse_to_overwrite(store.folder, VERDICTS)
+        refuse_to_overwrite(store.folder, VERDICTS)
 
 
-def _refuse_to_overwrite(folder: Path, *names: str) -> None:
+def refuse_to_overwrite(folder: Path, *names: str) -> None:
     for name in names:
         if (folder / name).exists():
             raise InputError(

@@ -50,11 +50,11 @@ class GoldHistory(Arm):
 
     def order_by(self, turn: Turn, answer: Value | None) -> Value | None:
         task = turn.handles.tasks()[turn.question.index]
-        return _put_right(Exchange(turn.question, "", answer), task).answer
+        return put_right(Exchange(turn.question, "", answer), task).answer
 
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
         tasks = turn.handles.tasks()
-        history = (_put_right(past, tasks[past.question.index]) for past in turn.history)
+        history = (put_right(past, tasks[past.question.index]) for past in turn.history)
         return replace(turn, history=tuple(history))
 
 
@@ -140,7 +140,7 @@ def _quoted(questions: Sequence[Question]) -> list[Question]:
     return [question for question in questions if question.id in {*filled, *chat}]
 
 
-def _put_right(past: Exchange, task: Task) -> Exchange:
+def put_right(past: Exchange, task: Task) -> Exchange:
     gold = gold_of(task)
     if gold is None:
         return past

@@ -21,7 +21,7 @@ _OWN = Path(__file__).parent / "assets"
 _ASSETS = (
     *(ASSETS / name for name in ("base.css", "dom.js", "scroller.js")),
     *(_OWN / name for name in ("results.css", "cases.css", "plots.js", "source.js", "grid.js")),
-    *(_OWN / name for name in ("who.js", "review.js", "case.js", "app.js")),
+    *(_OWN / name for name in ("who.js", "review.js", "causes.js", "case.js", "app.js")),
 )
 _BATCH = 16
 

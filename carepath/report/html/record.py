@@ -14,6 +14,7 @@ from carepath.cohort.episode import Answerable, Evidence, Task
 from carepath.cohort.gold import gold_of, is_right, label_of
 from carepath.cohort.times import moment, not_after, write_time
 from carepath.report.html.altered import altered_scans
+from carepath.scoring.causes import Explained, explained_in
 from carepath.scoring.orders import unordered_in
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
 from carepath.scoring.rubric.reviews import Reviews, Spot, person, shared_spots
@@ -80,7 +81,9 @@ def case_record(
     """Each call and message appears once, however many tasks and arms share it."""
     episode = patient.episode
     timeline = sorted(episode.timeline, key=lambda entry: moment(entry.arrives))
-    calls = _numbered(key for tasks in patient.tasks.values() for t in tasks for key in t.calls)
+    explained = explained_in(patient, results)
+    keys = [key for tasks in patient.tasks.values() for t in tasks for key in t.calls]
+    calls = _numbered([*keys, *(proof.call for of in explained.values() for proof in of.proofs)])
     messages = _numbered(digest for key in calls for digest in patient.calls[key].messages)
     reviews = Reviews(results.store, episode.id, shared_spots(patient))
 
@@ -90,6 +93,7 @@ def case_record(
         marks = [
             _result(result, calls, _unlabelled(result, played, reviewer))
             | {"altered": scans, "reply_of": _reply_of(result.task, played, reviews)}
+            | _explanation(explained.get((*played, result.task.id)), calls)
             for result, scans in zip(tasks, altered, strict=True)
         ]
         return {"marks": marks, "unordered": sorted(unordered_in(episode, tasks))}
@@ -288,6 +292,13 @@ def _result(result: TaskResult, calls: Mapping[str, int], unlabelled: set[str]) 
             if criterion.id not in unlabelled
         },
     }
+
+
+def _explanation(found: Explained | None, calls: Mapping[str, int]) -> _Json:
+    if found is None:
+        return {}
+    proofs = [proof.data() | {"call": calls[proof.call]} for proof in found.proofs]
+    return {"explained": found.finding.data() | {"proofs": proofs}}
 
 
 def _call(call: Call, messages: Mapping[str, int]) -> _Json:

@@ -6,6 +6,7 @@ from carepath.report.blocks import Block, Table
 from carepath.report.runs import Report
 from carepath.report.sections.about import about
 from carepath.report.sections.breakdowns import consistency, path, staging, strata
+from carepath.report.sections.causes import causes
 from carepath.report.sections.confidence import confidence
 from carepath.report.sections.contrasts import contrasts
 from carepath.report.sections.cost import cost, retrieval
@@ -26,6 +27,7 @@ SECTIONS: tuple[tuple[str, Section], ...] = (
     ("Orders", orders),
     ("Over time", repeated),
     ("Care path", path),
+    ("Causes", causes),
     ("Benchmark", benchmark),
     ("Contrasts", contrasts),
     ("Confidence", confidence),

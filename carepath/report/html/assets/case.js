@@ -148,12 +148,13 @@ function timelineOf(record, task, line, index) {
     const state = absent || (known ? result.reply != null && sent : task.states[i] === "p" ? `pending until ${entry.arrives}` : "not yet known");
     const facts = [entry.at, known && entry.arrives !== entry.at && `back ${entry.arrives}`, state, entry.cost != null && `price ${entry.cost.toLocaleString("en")}`].filter(Boolean).join(" · ");
     const text = entry.text ?? (entry.scan ? "Pictures only." : "");
+    const mark = markOf(entry.id, result.explained, lane);
     const heading = el("summary",
       el("small", facts, task.needs.includes(entry.id) && el("span.needed", " · needed")),
       words(entry.kind), entry.label && `: ${entry.label}`,
       el("span.excerpt", entry.text?.slice(0, 160)),
     );
-    return { known, node: el(`li.entry.${known ? "" : "after"}.${{ sent, "not sent": "" }[sent] ?? "partly"}`, { title: entry.id }, el("details", heading, el("div.text", text))) };
+    return { known, node: el(`li.entry.${mark?.tone ?? ""}.${known ? "" : "after"}.${{ sent, "not sent": "" }[sent] ?? "partly"}`, { title: entry.id }, el("details", heading, el("div.text", text)), mark?.node) };
   });
   const nodes = (known) => items.filter((item) => item.known === known).map((item) => item.node);
   return el("section.block.timeline",
@@ -222,6 +223,7 @@ function sideOf(line, taskId, record, graded) {
       el("h4", "Raw reply", result.status in { truncated: 1, refused: 1, abstained: 1 } && ` (${result.status})`),
       el("div.raw.text.reply", result.reply),
       last?.reasoning && folded("Reasoning", () => el("div.raw.text", last.reasoning)),
+      result.explained && explanationOf(result.explained, record, lane),
       twin ? el("p.note.shared", `The same reply as in ${twin}, whose verdicts and labels hold here too.`) : criteriaOf(line.row.id, task, lane, result, record),
     ],
     last && [el("h4", "Sent"), requestOf(last, record, lane), el("p.note", costOf(last))],
