@@ -37,9 +37,8 @@ def _causes(summary: Summary) -> Iterator[Block]:
     for name, of in arms.items():
         yield Note(f"{name}: " * several + _sentence(of, summary.run.trials))
     for name, of in arms.items():
-        title = "Wrong answers by cause and phase" + f", {name}" * several
-        choice = name if len(arms) > 1 else None
-        yield Plot(title, _by_phase(of), _NOTE, choice, terminal=True)
+        choice, first = name if several else None, name == next(iter(arms))
+        yield Plot("Wrong answers by cause and phase", _by_phase(of), _NOTE, choice, terminal=first)
     tokens = found.input_tokens + found.output_tokens
     spent = f" and {tokens:,} tokens" * bool(tokens)
     spent += "" if found.cost is None else f", which cost {figure(found.cost)}"
