@@ -66,11 +66,16 @@ class Settings(BaseModel):
         }
 
     @classmethod
+    def _typed_keys(cls) -> set[str]:
+        """Those that a hint may suggest."""
+        return set(cls.model_fields)
+
+    @classmethod
     def _explain(cls, fault: Mapping[str, Any], prefix: str) -> str:
         key = prefix + ".".join(str(part) for part in fault["loc"] if not isinstance(part, int))
         if fault["type"] == "extra_forbidden":
             # The value is not repeated: it may be a secret typed under a key that we lack.
-            known = [prefix + name for name in cls.model_fields] if len(fault["loc"]) == 1 else []
+            known = [prefix + name for name in cls._typed_keys()] if len(fault["loc"]) == 1 else []
             return f"{key} is not a setting. {suggest(key, known)}"
         if fault["type"] == "missing":
             return f"{key} is needed. Add {key}=..."

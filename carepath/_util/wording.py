@@ -7,8 +7,12 @@ from collections.abc import Iterable
 def suggest(typed: str, known: Iterable[str]) -> str:
     """The hint for a misspelt name: the nearest known one, else the list."""
     names = sorted(known)
-    by_case = {name.lower(): name for name in names}
-    if near := difflib.get_close_matches(typed.lower(), by_case, n=1, cutoff=0.65):
+    # The `model.` that two keys share would make any two alike.
+    group = "".join(typed.lower().rpartition(".")[:2])
+    by_case = {name.lower().removeprefix(group): name for name in names}
+    own = typed.lower().removeprefix(group)
+    near = [name for name in by_case if name.endswith(f".{own}")]
+    if near := near or difflib.get_close_matches(own, by_case, n=1, cutoff=0.65):
         return f"Did you mean {by_case[near[0]]}?"
     return f"Choose from: {some(names, 40)}." if names else "Remove it."
 

@@ -183,6 +183,12 @@ class Config(ArmKeys):
             return arms
         raise InputError("Choose arms with 'arms=[a,b]', and set one's keys with arm.NAME.KEY=.")
 
+    @classmethod
+    def _typed_keys(cls) -> set[str]:
+        often_bare = {f"model.{key}" for key in ("name", "base_url", "max_tokens", "temperature")}
+        elsewhere = {"experiment", "from", "jobs", "cohort.path", *often_bare}
+        return {*cls.model_fields, *elsewhere} - {"choices"}
+
     def request_settings(self) -> dict[str, Any]:
         """The top-level keys that shape requests. An arm adds `context_tokens` if it uses it."""
         keys = {*ArmKeys.model_fields, "max_pictures", "extraction", "confidence", "seed"}
