@@ -150,6 +150,8 @@ def test_a_later_version_adds_nothing_before_it_was_stored(read):
     found = read(new, old, old)
     assert (when(found, "Lump"), when(found, "Lymphoma")) == (["2020-01-01"], ["2020-02-01"])
     assert "a second copy: 1 Condition." in told(found)
+    found = read(new | {"meta": {}}, old)
+    assert found.events == [] and "have no `lastUpdated`: 2 Condition." in told(found)
 
 
 def test_what_cannot_be_shown_is_counted_by_type_and_reason(read):

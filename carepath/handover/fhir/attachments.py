@@ -48,8 +48,8 @@ def _held(record: Record, resource: Resource, attachment: Any) -> tuple[Message,
     link = {"reference": first(attachment, "url")}
     sources = [attachment, *(each.data for each in record.resolve(resource, link, "Binary"))]
     header = Message()
-    header["Content-Type"] = first({"in": sources}, "in.contentType") or "unknown/unknown"
-    return header, first({"in": sources}, "in.data")
+    header["Content-Type"] = first(sources, "contentType") or "unknown/unknown"
+    return header, first(sources, "data")
 
 
 def _text(header: Message, data: str, suffix: str) -> str:

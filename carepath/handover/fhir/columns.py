@@ -31,18 +31,18 @@ Dated = list[tuple[Resource, Fact]]
 
 def row_of(facts: Facts, dated: Dated, doubts: list[str]) -> dict[str, str]:
     """A cell that the export leaves open is blank, and its column is added to `doubts`."""
-    patient = {"is": [each.data for each in facts.record.resources if each.type == "Patient"]}
+    patient = [each.data for each in facts.record.resources if each.type == "Patient"]
     numbers = (
         first(identifier, "value")
-        for identifier in items(patient, "is.identifier")
+        for identifier in items(patient, "identifier")
         if "MR" in items(identifier, "type.coding.code")
     )
     row = dict.fromkeys(COLUMNS, "") | {
         "patient": facts.record.patient,
         "mrn": next(numbers, ""),
-        "sex": first(patient, "is.gender"),
-        "birth_year": first(patient, "is.birthDate")[:4],
-        "death_date": first(patient, "is.deceasedDateTime")[:10],
+        "sex": first(patient, "gender"),
+        "birth_year": first(patient, "birthDate")[:4],
+        "death_date": first(patient, "deceasedDateTime")[:10],
     }
     stages = [pair for pair in dated if pair[0].type == "Observation" and stage_part(pair[0])]
     cancers = [pair for pair in dated if pair[0].type == "Condition" and is_cancer(pair[0])]

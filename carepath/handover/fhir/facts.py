@@ -23,7 +23,7 @@ from carepath.handover.fhir.resource import (
     result_of,
     value_of,
 )
-from carepath.handover.fhir.times import day, earliest, latest, times
+from carepath.handover.fhir.times import day, earliest, latest, read_time, times
 
 TAKEN = "effectiveDateTime effectiveInstant effectivePeriod.start effectivePeriod.end"
 BEGUN = "performedDateTime performedPeriod.start effectiveDateTime effectivePeriod.start"
@@ -85,7 +85,7 @@ class Facts:
             raise LeftOutError("nothing to show")
         for note in items(resource.data, "note"):
             if first(note, "time") and (text := first(note, "text")):
-                at = latest([facts[0].at, *times(replace(resource, data=note), "time")])
+                at = latest([facts[0].at, read_time(first(note, "time"))])
                 text = f"{facts[0].text.splitlines()[0]}: {self.written(resource, text)}"
                 facts.append(Fact(at, "note", "Comment", text))
         clean = self._names[()].from_coded
@@ -93,6 +93,8 @@ class Facts:
 
     def written(self, resource: Resource, text: str) -> str:
         """Free text, without the patient's names or those of whoever signed it."""
+        if not text:
+            return ""
         paths = "author authenticator performer resultsInterpreter requester"
         signers = self.record.follow(resource, paths, "Practitioner")
         displays = items(resource.data, " ".join(f"{path}.display" for path in paths.split()))
@@ -198,9 +200,8 @@ class Facts:
         yield Fact(latest([*stamps, *ends]), _kind(note), note.words("type"), text, whole=True)
 
     def condition(self, condition: Resource) -> Iterator[Fact]:
-        asserted = {"of": [*extensions(condition.data, "condition-assertedDate")]}
-        known = times(condition, "recordedDate")
-        known += times(replace(condition, data=asserted), "of.valueDateTime")
+        asserted = items([*extensions(condition.data, "condition-assertedDate")], "valueDateTime")
+        known = [*times(condition, "recordedDate"), *map(read_time, asserted)]
         onset = times(condition, "onsetDateTime onsetPeriod.start onsetPeriod.end")
         at = latest(known or [*onset, *self.visit_end(condition)])
         if name := ", ".join(filter(None, [condition.words("code"), condition.words("bodySite")])):

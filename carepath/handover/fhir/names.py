@@ -14,21 +14,21 @@ class Names:
     """`patients` are the versions of one Patient. `others` are clinicians' full names."""
 
     def __init__(self, patients: list[dict[str, Any]], others: Sequence[str] = ()) -> None:
-        people = {"of": [*patients, *items({"of": patients}, "of.contact")]}
-        maiden = {"of": [each for p in patients for each in extensions(p, "mothersMaidenName")]}
-        names = [*spellings(items(people, "of.name")), *items(maiden, "of.valueString")]
-        places = items(people, "of.address.line of.address.text of.address.postalCode")
-        numbers = items(people, "of.id of.identifier.value of.telecom.value")
+        people = [*patients, *items(patients, "contact")]
+        maiden = [*extensions(patients, "mothersMaidenName")]
+        names = [*spellings(items(people, "name")), *items(maiden, "valueString")]
+        places = items(people, "address.line address.text address.postalCode")
+        numbers = items(people, "id identifier.value telecom.value")
         full = [name for name in [*names, *others] if " " in name or not name.isascii()]
         full += [f"Dr {name.split()[-1]}" for name in others if " " in name]
         exact = {
             **{name: _phrase(name) for name in full if len(name) > 1},
             **{text: _number(text) for text in map(str, [*places, *numbers])},
-            **{text: _birthday(text) for text in map(str, items(people, "of.birthDate"))},
+            **{text: _birthday(text) for text in map(str, items(people, "birthDate"))},
         }
         # One word goes only with a capital, so that Mr Small keeps his small cell carcinoma.
         words = {word for name in names for word in re.split(r"[\s,]+", name) if len(word) > 1}
-        words |= {str(town) for town in items(people, "of.address.city")}
+        words |= {str(town) for town in items(people, "address.city")}
         cased = (case for word in words for case in (word, word.title(), word.upper()))
         single = {word: re.escape(word) for word in cased if not word.islower()}
         self._written = _any_of(single | exact)
@@ -82,4 +82,4 @@ def _any_of(patterns: dict[str, str]) -> re.Pattern[str]:
     longest = sorted(patterns, key=lambda text: (-len(text), text))
     either = "|".join(patterns[text] for text in longest) or "(?!)"
     start, end = (rf"(?<![{_LETTER}])(?<!\d\.)", rf"(?![{_LETTER}]|\.\d)")
-    return re.compile(rf"(?:{start}|(?=[^\0-ԯ]))(?:{either})(?:{end}|(?<=[^\0-ԯ]))")
+    return re.compile(rf"(?:{start}|(?![\0-ԯ]))(?:{either})(?:{end}|(?<![\0-ԯ]))")

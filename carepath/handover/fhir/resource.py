@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,23 @@ class LeftOutError(Exception):
 
 def items(data: Any, paths: str) -> list[Any]:
     """All that stands at any of the dotted paths, with lists flattened as in FHIRPath."""
-    found = []
+    found: list[Any] = []
     for path in paths.split():
-        level = [data]
-        for key in path.split("."):
-            values = (each.get(key) for each in level if isinstance(each, dict))
-            level = [v for value in values for v in (value if type(value) is list else [value])]
-        found += [value for value in level if value not in (None, "")]
+        _collect(data, path, found)
     return found
+
+
+def _collect(data: Any, path: str, found: list[Any]) -> None:
+    if type(data) is list:
+        for each in data:
+            _collect(each, path, found)
+    elif not path:
+        if data is not None and data != "":
+            found.append(data)
+    elif type(data) is dict:
+        key, _, rest = path.partition(".")
+        if key in data:
+            _collect(data[key], rest, found)
 
 
 def first(data: Any, paths: str) -> str:
@@ -54,11 +64,11 @@ class Resource:
     url: str = ""
     container: "Resource | None" = None
 
-    @property
+    @cached_property
     def type(self) -> str:
         return first(self.data, "resourceType")
 
-    @property
+    @cached_property
     def id(self) -> str:
         return first(self.data, "id") or self.url.removeprefix("urn:uuid:").rpartition("/")[2]
 
@@ -119,7 +129,7 @@ def result_of(data: dict[str, Any]) -> str:
         for each in items(data, "referenceRange")
         if (limits := _range(each) or first(each, "text"))
     ]
-    said = " ".join(filter(None, [value_of(data), remarks and f"({'; '.join(remarks)})"]))
+    said = " ".join(filter(None, [value_of(data), f"({'; '.join(remarks)})" if remarks else ""]))
     parts = [f"\n  {part}" for each in items(data, "component") if (part := result_of(each))]
     name = concept(data.get("code"))
     return f"{name}: {said}".rstrip() + "".join(parts) if said or parts else ""

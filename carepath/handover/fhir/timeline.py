@@ -35,9 +35,8 @@ def facts_of(facts: Facts) -> Dated:
 def _of_versions(facts: Facts, versions: list[Resource]) -> Dated:
     """What a later version adds was not known before that version was stored."""
     states = "status docStatus verificationStatus.coding.code"
-    about = {"of": [each.data for one in versions for each in (one, one.container) if each]}
-    paths = " ".join(f"of.{path}" for path in states.split())
-    if void := _VOID.intersection(map(str, items(about, paths))):
+    about = [each.data for one in versions for each in (one, one.container) if each]
+    if void := _VOID.intersection(map(str, items(about, states))):
         facts.left_out[versions[0].type, f"the status {min(void)}"] += len(versions)
         return []
     found: Dated = []
@@ -50,6 +49,9 @@ def _of_versions(facts: Facts, versions: list[Resource]) -> Dated:
         except LeftOutError as reason:
             facts.left_out[version.type, str(reason)] += 1
             continue
+        if not stored and {(f.at, f.label) for f in new} & {(f.at, f.label) for f in seen}:
+            facts.left_out[version.type, "versions that differ and have no `lastUpdated`"] += 2
+            return []
         seen.update(new)
         found += [(version, replace(fact, at=latest([fact.at, *stored]))) for fact in new]
     return found
@@ -97,9 +99,9 @@ def _order(fact: Fact) -> tuple[object, str, str, str, str]:
 def events_of(facts: Facts, found: Dated) -> Iterator[Event]:
     """Lines with one time and one heading make one entry. Sex and year of birth open the record."""
     patients = [each for each in facts.record.resources if each.type == "Patient"]
-    about = {"is": [each.data for each in patients]}
-    year = first(about, "is.birthDate")[:4]
-    who = ", ".join(filter(None, [first(about, "is.gender").capitalize(), year and f"born {year}"]))
+    about = [each.data for each in patients]
+    year = first(about, "birthDate")[:4]
+    who = ", ".join(filter(None, [first(about, "gender").capitalize(), year and f"born {year}"]))
     told = [fact for _, fact in found]
     try:
         deaths = [day(when) for each in patients for when in times(each, "deceasedDateTime")]
