@@ -3,6 +3,7 @@
 import json
 import tempfile
 import threading
+import unicodedata
 import weakref
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from carepath.cohort.episode import PHASE_ROLES, Episode
 from carepath.cohort.forms import SetQuestions
 from carepath.cohort.needs import ModelNeeds
 from carepath.cohort.paths import AllowedRoots
+from carepath.cohort.shuffle import shuffle_options
 from carepath.cohort.source import CohortSource, Draft, Findings
 from carepath.cohort.validation import describe, validate
 from carepath.errors import InputError
@@ -133,7 +135,15 @@ def load_cohort(source: CohortSource, *, limit: int | None = None) -> Cohort:
     findings.warnings[:] = dict.fromkeys(findings.warnings)
     if not cohort:
         raise InputError(_why_empty(source, findings, found=bool(found)))
-    return _in_one_form(cohort, questions) if questions.mixed else cohort
+    cohort = _in_one_form(cohort, questions) if questions.mixed else cohort
+    return _shuffled(cohort) if source.shuffle_options else cohort
+
+
+def _shuffled(written: Cohort) -> Cohort:
+    cohort = Cohort(written.findings)
+    for episode in shuffle_options(written, written.findings):
+        cohort.add(episode)
+    return cohort
 
 
 def _in_one_form(mixed: Cohort, questions: SetQuestions) -> Cohort:
@@ -208,7 +218,8 @@ def _checked(draft: Draft, source: CohortSource, findings: Findings) -> Episode 
         findings.faults += describe(draft, faults)
         return None
     for phase in {task.phase for task in episode.tasks if "role" not in task.model_fields_set}:
-        if phase not in PHASE_ROLES and (near := suggest(phase, PHASE_ROLES)).startswith("Did"):
+        plain = unicodedata.normalize("NFKC", phase)
+        if phase not in PHASE_ROLES and (near := suggest(plain, PHASE_ROLES)).startswith("Did"):
             fault = (
                 f"The phase {phase!r} would not count towards strict success. {near} If it is "
                 "meant so, give its tasks a `role`: diagnosis, treatment or none."

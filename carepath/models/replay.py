@@ -11,6 +11,7 @@ from carepath._util.files import read_jsonl
 from carepath._util.settings import UserPath
 from carepath._util.wording import count, some
 from carepath.cohort.cohort import Cohort
+from carepath.cohort.shuffle import OPTION_ORDER
 from carepath.errors import CallError, InputError
 from carepath.models.base import Model, StoredReply, Workload
 from carepath.request import Finish, Reply, Request
@@ -105,8 +106,11 @@ class _Places:
     def __init__(self, cohort: Cohort) -> None:
         self._cohort = cohort
         self._episodes: dict[str, set[str]] = {}
+        self._orders: dict[tuple[str, str], str] = {}
         for episode in cohort:
             for task in episode.tasks:
+                if OPTION_ORDER in task.meta:
+                    self._orders[episode.id, task.id] = task.meta[OPTION_ORDER]
                 self._episodes.setdefault(task.id, set()).add(episode.id)
 
     def of(self, row: Mapping[str, Any]) -> tuple[str, str] | None:
@@ -127,6 +131,14 @@ class _Places:
         if len(self._episodes[task]) > 1:
             raise RowFault(f"several patients have a task {task!r}. Give `episode` and `task`.")
         return next(iter(self._episodes[task])), task
+
+    def check_order(self, place: tuple[str, str], row: Mapping[str, Any]) -> None:
+        """A reply's letters mean something only in the order that its model was shown."""
+        if _name(row, OPTION_ORDER) != self._orders.get(place):
+            raise RowFault(
+                f"by its `{OPTION_ORDER}`, it answers another order of options. Set "
+                "cohort.shuffle_options as it was when the reply was made."
+            )
 
     def _unknown(self, what: str) -> tuple[str, str] | None:
         if not self._cohort.findings.partial:
@@ -153,6 +165,7 @@ def _read(file: Path, places: _Places) -> dict[_Key, Reply]:
             if (place := places.of(row)) is None:
                 left_out += 1
                 continue
+            places.check_order(place, row)
             key = _Key(*place, *scope_of(row))
             if lines.setdefault(key, line) != line:
                 raise RowFault(f"duplicate of line {lines[key]} ({'/'.join(place)}). Remove one.")

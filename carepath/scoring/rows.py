@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from carepath.cohort.gold import gold_of
+from carepath.cohort.shuffle import OPTION_ORDER
 from carepath.confidence.stated import STATED
 from carepath.config.schema import Source
 from carepath.scoring.confidence import confidence_of
@@ -27,6 +28,7 @@ def answer_rows(result: EpisodeResult, source: Source | None = None) -> Iterator
                 "status": each.status,
                 "correct": None if each.missing else each.correct,
                 "evidence": list(each.evidence),
+                **({OPTION_ORDER: order} if (order := each.task.meta.get(OPTION_ORDER)) else {}),
             } | ({"confidence": confidence_of(each, source)} if source else {})
 
 

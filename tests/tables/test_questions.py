@@ -188,6 +188,11 @@ def test_a_prompt_that_quotes_a_left_out_task_goes_with_it(tmp_path):
     assert "2 tasks (n 1, 1.10 1)" in cohort.findings.notes[0]
 
 
+def test_a_phase_in_full_width_letters_does_not_leave_strict_success(tmp_path):
+    with pytest.raises(InputError, match="Did you mean staging"):
+        load(write(tmp_path, questions=QUESTIONS.replace("staging", "ｓｔａｇｉｎｇ", 1)))
+
+
 def test_patients_in_one_table_only_are_counted(tmp_path):
     cohort = load(write(tmp_path, changed(PATIENTS, 2, **{"Patient ID": "099"})))
     assert cohort.ids == ["007"]
