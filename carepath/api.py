@@ -25,7 +25,7 @@ from carepath.judging.judge import enter as enter_judge
 from carepath.models.base import Model
 from carepath.models.in_memory import weights_in
 from carepath.report.outputs import folder_names, run_folders, write_parts, write_run
-from carepath.scoring.comparison import compare_runs
+from carepath.scoring.comparison import comparison_of, contest_of
 from carepath.scoring.confidence import source_of_confidence
 from carepath.scoring.results import Results
 from carepath.scoring.rows import detailed_rows
@@ -81,7 +81,7 @@ class Run:
 
     @cached_property
     def contrasts(self) -> "DataFrame":
-        """A row for each metric of each arm against the first."""
+        """A row for each metric of each arm against the first, with its rank."""
         from pandas import DataFrame
 
         return DataFrame(self.summary["contrasts"]).assign(complete=self.complete)
@@ -135,11 +135,13 @@ def compare(
         raise InputError("compare needs two runs or more. The first is the reference.")
     with ExitStack() as stack:
         results = {label: Results(stack.enter_context(Store(f))) for label, f in folders.items()}
-        found = compare_runs(results, arm=arm, overlap=overlap)
+        found = comparison_of(contest_of(results, arm=arm, overlap=overlap))
     for note in found.notes:
         log.info("%s", note)
     frame = DataFrame(found.data()["contrasts"]).rename(columns={"arm": "run"})
-    return frame.assign(complete=found.complete)
+    frame = frame[frame["against"] == next(iter(folders))]
+    ranks = {each.run: each.rank for each in found.ranking}
+    return frame.assign(rank=frame["run"].map(ranks), complete=found.complete)
 
 
 def _labelled(runs: Sequence[Run | str | os.PathLike[str]]) -> dict[str, Path]:

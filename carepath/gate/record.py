@@ -19,7 +19,7 @@ from carepath.gate.evidence import Evidence
 from carepath.gate.policy import PolicyFile, Unit
 from carepath.gate.rules import Finding, Found, Place, findings
 from carepath.report.blocks import LABEL
-from carepath.scoring.comparison import compare_runs
+from carepath.scoring.comparison import other_causes
 from carepath.scoring.metrics import Metric
 from carepath.scoring.results import Results
 from carepath.stats.values import Record, absent
@@ -179,7 +179,7 @@ def _earlier_runs(
             run = runs[rule.run] = Results(stack.enter_context(Store(folder)))
             if folder.samefile(results.store.folder):
                 raise InputError("this is the run under test. Name an earlier one.")
-            differences += compare_runs({str(folder): run, "this run": results}, arm=arm).notes
+            differences += other_causes({str(folder): run, "this run": results}, arm)
         except (InputError, RuntimeError, ValueError) as error:  # the last two: impossible paths
             raise file.fault(("no_regression", index, "run"), str(error)) from None
     return runs, differences

@@ -225,6 +225,8 @@ class Note:
     text: str
     warning: bool = False
     finding: bool = False
+    run: str = ""
+    """Whose own it is, among several runs. The page folds each run's notes away."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The files that are written from a store: those beside it, and reports of several runs."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +12,17 @@ from carepath.report.blocks import Table
 from carepath.report.exports import as_csv, exports, slug
 from carepath.report.html.overview import table_page
 from carepath.report.html.page import CaseBlocks, address, write_page
-from carepath.report.pivot import Pivot, Scored
+from carepath.report.pivot import Pivot
 from carepath.report.runs import Report, Run, distinct_names
 from carepath.report.sections import blocks_of
 from carepath.report.sections.own_scores import parts_table
 from carepath.report.sharing import Strata, for_sharing, without_path
 from carepath.scoring import causes
-from carepath.scoring.comparison import Comparison, compare_runs
+from carepath.scoring.comparison import comparison_of
 from carepath.scoring.confidence import source_of_confidence
+from carepath.scoring.disputes import golds_to_check
+from carepath.scoring.pairing import paired
+from carepath.scoring.ranking import Contest, Scored
 from carepath.scoring.results import Results
 from carepath.scoring.rows import answer_rows, verdict_rows
 from carepath.scoring.summary import Summariser, Summary
@@ -90,20 +93,17 @@ def write_report(
 
 def _report(stored: Sequence[Results], blocks: CaseBlocks | None) -> Report:
     """Without `blocks` for the cases, one for sharing."""
-    summaries, strata = [], [Strata(clinical=results.store.private) for results in stored]
-    for index, results in enumerate(stored):
-        summariser = Summariser(results)
-        for result in results.episodes():
-            summariser.add(result)
-            if blocks:
-                blocks.add(result, results, index)
-            else:
-                strata[index].add(result)
-        summaries.append(summariser.result())
-    scored = list(zip(stored, summaries, strict=True))
-    names = distinct_names([_names(*run, bool(blocks)) for run in scored])
-    runs = [Run.of(*run, name) for run, name in zip(scored, names, strict=True)]
-    report = Report(runs, comparison=_compared(runs, stored))
+    strata = [Strata(clinical=results.store.private) for results in stored]
+    scored = [
+        Scored.of(run, partial(blocks.add, results=run, run=at) if blocks else strata[at].add)
+        for at, run in enumerate(stored)
+    ]
+    names = distinct_names([_names(run.results, run.summary, bool(blocks)) for run in scored])
+    named = paired(dict(zip(names, scored, strict=True)))
+    report = Report.of(named)
+    if len(named) > 1:
+        contest = Contest(named)
+        report = Report.of(named, comparison_of(contest), golds_to_check(contest) if blocks else ())
     return report if blocks else for_sharing(report, strata)
 
 
@@ -136,17 +136,12 @@ def folder_names(folders: Sequence[Path]) -> list[str]:
     return [f"{name} ({i + 1})" if name in names[:i] else name for i, name in enumerate(names)]
 
 
-def read_scored(folders: Sequence[Path]) -> list[Scored]:
-    found = []
-    for name, folder in zip(folder_names(folders), folders, strict=True):
-        with Store(folder) as store:
-            results = Results(store)
-            summariser = Summariser(results)
-            for result in results.episodes():
-                summariser.add(result)
-            run = Run.of(results, summariser.result(), name)
-            found.append(Scored(run, summariser.table, results.manifest))
-    return found
+@contextmanager
+def opened(folders: Sequence[Path]) -> Iterator[dict[str, Results]]:
+    """The runs, by their folders' names."""
+    with ExitStack() as stack:
+        stores = (stack.enter_context(Store(folder)) for folder in folders)
+        yield dict(zip(folder_names(folders), map(Results, stores), strict=True))
 
 
 def table_format(file: Path) -> str:
@@ -158,8 +153,8 @@ def table_format(file: Path) -> str:
 
 
 def write_pivot(pivot: Pivot, file: Path, *, private: bool) -> None:
-    texts = exports(pivot.table, pivot.report.caveat)
-    texts |= {"csv": pivot.csv(), "html": table_page(pivot.table, pivot.report)}
+    texts = exports(pivot.table, pivot.caveat)
+    texts |= {"csv": pivot.csv(), "html": table_page(pivot.table, pivot.report, pivot.opening)}
     OutFolder(file.parent, _PIVOT, private=private).write({file.name: texts[table_format(file)]})
 
 
@@ -170,16 +165,6 @@ def _names(results: Results, summary: Summary, cases: bool) -> list[str]:
         model, part = without_path(model), summary.benchmark and summary.benchmark.part
         return [model, f"{model} ({part})" if part else model]
     return [model, f"{model} ({folder.name})", f"{model} ({folder.parent.name}/{folder.name})"]
-
-
-def _compared(runs: Sequence[Run], stored: Sequence[Results]) -> Comparison | None:
-    """None without patients in common, which the page then says."""
-    summaries = {run.name: run.summary for run in runs}
-    named = dict(zip(summaries, stored, strict=True))
-    try:
-        return compare_runs(named, overlap=True, summaries=summaries) if len(runs) > 1 else None
-    except InputError:
-        return None
 
 
 def _is_a_runs_own(page: Path) -> bool:

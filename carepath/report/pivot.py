@@ -1,100 +1,158 @@
 """The table for a paper: one metric of any number of runs, by two things that differ."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import combinations
-from math import comb
+from functools import cached_property, partial
+from itertools import combinations, product
 
-from carepath._util.wording import suggest
+import numpy as np
+
+from carepath._util.wording import count, suggest
 from carepath.errors import InputError
-from carepath.report.blocks import Cell, Table, figure, union
+from carepath.report.blocks import Cell, Note, Table, figure, union
 from carepath.report.exports import csv_text
-from carepath.report.runs import CONTROL, Report, Run, distinct_names, dotted
+from carepath.report.runs import CONTROL, Report, Run, distinct_names, dotted, why_unranked
 from carepath.report.sections.contrasts import MARKS, legend
-from carepath.report.sections.headline import CONSTANT_NOTE, CONTROL_NOTE, metric_name
+from carepath.report.sections.headline import CONSTANT_NOTE, CONTROL_NOTE, UNFLAGGED, metric_name
+from carepath.report.sections.ranking import BEST, opening
 from carepath.scoring import outcomes
-from carepath.scoring.contrasts import ALPHA, RateContrast, rate_contrast, settle
-from carepath.scoring.metrics import METRICS, leading
-from carepath.stats.values import Rate
-from carepath.store.manifest import Difference, Manifest
+from carepath.scoring.comparison import comparison_of
+from carepath.scoring.contrasts import settle
+from carepath.scoring.flagged import Stored, flagged, flags_of
+from carepath.scoring.measures import ALL_RIGHT, BALANCED, RUBRIC_SCORE, Measured, measured
+from carepath.scoring.metrics import METRICS
+from carepath.scoring.outcomes import Outcomes
+from carepath.scoring.pairing import paired
+from carepath.scoring.ranking import Contest, Scored, usual_arm
+from carepath.scoring.results import Results
+from carepath.stats.values import Contrast, Mean
+from carepath.store.manifest import Difference
 
-KEYS = ("model", "arm", "cohort", "phase", "run")
-BEST = "★"
-_IN_PHASE = {"strict": "all_right", "task_accuracy": "task_accuracy"}
+KEYS = ("model", "arm", "cohort", "run", "phase", "group")
+_OF_TASKS = ("phase", "group")
+_STRATUM = "strata."
+_MEANS = (BALANCED, RUBRIC_SCORE)
 _UNSET = "null"
-_WITHIN_RUN = ("arm", "phase")
 
 Place = tuple[str, str]
 """A row and a column."""
-
-
-@dataclass(frozen=True)
-class Scored:
-    """A run, with every task's outcome."""
-
-    run: Run
-    table: outcomes.Table
-    manifest: Manifest
-
-    @cached_property
-    def config(self) -> Mapping[str, str]:
-        return dotted(self.manifest.settings(), unset=True)
+_Part = tuple[tuple[str, str], ...]
+"""The phase, group or stratum that a cell is of, by key."""
 
 
 @dataclass(frozen=True)
 class _Entry:
+    run: Run
     of: Scored
+    config: Mapping[str, str]
     arm: str
-    phase: str | None
-    rate: Rate
+    part: _Part = ()
 
     def value(self, key: str) -> str:
         """An arm's own setting comes before the run's."""
-        run, config = self.of.run, self.of.config
-        own = run.summary.run.model, self.arm, run.cohort, self.phase or "", run.name
-        if key in KEYS:
-            return own[KEYS.index(key)]
-        return config.get(f"arm.{self.arm}.{key}", config.get(key, _UNSET))
+        run = self.run
+        own = {"model": run.summary.run.model, "arm": self.arm, "cohort": run.cohort}
+        if key in (own := own | {"run": run.name} | dict(self.part)):
+            return own[key]
+        return self.config.get(f"arm.{self.arm}.{key}", self.config.get(key, _UNSET))
+
+    def measured(self, metric: str) -> Measured:
+        return measured(self.of.table.arm(self.arm), metric, partial(_within, self.part))
+
+    def unflagged(self, metric: str, flags: Stored) -> Mean:
+        """A metric that counts patients leaves out those with a flag on any task."""
+        arm = self.of.table.arm(self.arm)
+        left_out = flagged(arm, flags)
+        if metric == ALL_RIGHT or (metric in METRICS and METRICS[metric](arm).whole):
+            left_out = np.isin(arm["patient"], arm["patient"][left_out])
+        return measured(arm.take(~left_out), metric, partial(_within, self.part)).score
 
 
 class Pivot:
-    """Without `arm` among the keys, each run shows `arm`, or else the first run's first."""
+    """Without `arm` among the keys, each run shows `arm`, or else the one that most runs have."""
 
     def __init__(
-        self, runs: Sequence[Scored], keys: Place, metric: str | None, arm: str | None
+        self, stored: Mapping[str, Results], keys: Place, metric: str | None, arm: str | None
     ) -> None:
-        self.report, self._keys = Report([each.run for each in runs]), keys
-        every = [found.scores.metrics for found in self.report.arms]
-        self._metric = metric or leading(every)[0]
-        if not metric and "phase" in keys and self._metric not in _IN_PHASE:
-            self._metric = "task_accuracy"
-        _check("metric", self._metric, _IN_PHASE if "phase" in keys else every[0])
+        runs = paired({name: Scored.of(results) for name, results in stored.items()})
+        self.report, self._keys = Report.of(runs), keys
+        configs = {
+            name: dotted(run.manifest.settings(), unset=True) for name, run in stored.items()
+        }
+        strata = (_STRATUM + key for run in runs.values() for key in run.table.strata)
+        known = union([KEYS, strata, *configs.values()])
         for name, key in zip(("rows", "columns"), keys, strict=True):
-            _check(name, key, [*KEYS, *union(each.config for each in runs)])
+            _check(name, key, known)
         if keys[0] == keys[1]:
             raise InputError(f"rows and columns are both {keys[0]}. Give one of them another key.")
-        for each in runs if arm else ():
-            _check(f"{each.run.name}: arm", arm or "", each.run.summary.arms)
-        self._placed = list(_placed(list(self._entries(runs, arm)), keys))
+        for name, results in stored.items() if arm else ():
+            _check(f"{name}: arm", arm or "", results.arms)
+        self._scores: dict[object, Mean] = {}
+        self._arm = arm or usual_arm(stored.values())
+        wholes = [
+            _Entry(run, of, configs[run.name], of.arm(self._arm))
+            for run, of in zip(self.report.runs, runs.values(), strict=True)
+        ]
+        self._metric = self._chosen(metric, Contest(runs, self._arm).metric)
+        self._placed = list(
+            _placed(list(self._entries(wholes, every_arm=not arm)), keys, self._score)
+        )
         self._cells: dict[Place, _Entry] = {}
         for place, entry in self._placed:
             self._cells.setdefault(place, entry)
+        if all(self._score(entry).value is None for entry in self._cells.values()) and (
+            metric in _MEANS
+        ):
+            needs = "judged open answers" if metric == RUBRIC_SCORE else "tasks with a gold"
+            raise InputError(f"metric={metric} needs {needs}, and these runs have none.")
+        flags = {name: flags_of(results) for name, results in stored.items()}
+        self.scores = {place: self._score(entry) for place, entry in self._cells.items()} | {
+            (row + UNFLAGGED, column): entry.unflagged(self._metric, flags[entry.run.name])
+            for (row, column), entry in self._cells.items()
+            if flags[entry.run.name]
+        }
+        """By row and column."""
+        self._whole = {
+            among: self._contest(entries, self._arm)
+            for among, entries in self._rivals(wholes).items()
+        }
+        self._stars, self._reasons, self._ranking_notes = self._rank()
+        self.opening = [
+            block
+            for among, contest in self._whole.items()
+            for block in opening(Report.of(contest.runs, comparison_of(contest, metric)), among)
+        ]
+        """The sentence and the ranked table of each set of runs that is ranked together."""
+
+    @property
+    def caveat(self) -> str:
+        sentences = (block.text for block in self.opening if isinstance(block, Note))
+        return " ".join([*sentences, self.report.caveat])
 
     def csv(self) -> str:
+        """A mean has no `k` and `n`. The last column is there only if a cell has a warning."""
         parts = ("k", "n", "value", "low", "high")
-        lines = [[*at, *(getattr(e.rate, part) for part in parts)] for at, e in self._cells.items()]
-        return csv_text([[*self._keys, *parts], *lines], complete=self.report.complete)
+        header: list[object] = [*self._keys, *parts]
+        lines = [[*at, *map(vars(score).get, parts)] for at, score in self.scores.items()]
+        if self._reasons or not self.report.complete:
+            header.append("warning")
+            for line, place in zip(lines, self.scores, strict=True):
+                why = place in self._reasons and f"no rank: {self._reasons[place]}"
+                line.append(
+                    "; ".join(filter(None, ["incomplete" * (not self.report.complete), why]))
+                )
+        return csv_text([header, *lines])
 
     @cached_property
     def table(self) -> Table:
-        rows, columns = map(dict.fromkeys, zip(*self._cells, strict=True))
-        marks, notes = self._marks()
+        named, columns = map(dict.fromkeys, zip(*self.scores, strict=True))
+        rows = union([row, *{row + UNFLAGGED} & named.keys()] for row in named)
+        marks, notes = self._arm_marks()
         cells: dict[Place, Cell] = {
-            place: replace(shown, marks=marks[place])
-            for place, entry in self._cells.items()
-            if (shown := figure(entry.rate))
+            place: replace(shown, marks=marks.get(place, "") + BEST * (place in self._stars))
+            for place, score in self.scores.items()
+            if (shown := figure(score))
         }
         arms = union([entry.arm] for entry in self._cells.values())
         controls = {arm.name for arm in self.report.arms if arm.scores.uses}.intersection(arms)
@@ -102,19 +160,16 @@ class Pivot:
         def label(name: str, axis: int) -> str:
             return name + CONTROL * (self._keys[axis] == "arm" and name in controls)
 
-        notes = ["Counts and 95% intervals follow each result.", *notes, CONSTANT_NOTE]
+        follow = "95% intervals" if self._metric in _MEANS else "Counts and 95% intervals"
+        notes = [f"{follow} follow each result.", *notes, *self._ranking_notes, CONSTANT_NOTE]
         if "arm" not in self._keys:
             notes.append(f"In the arm {' or '.join(x + CONTROL * (x in controls) for x in arms)}.")
         if others := [key for key in _differing(self._cells.values()) if key not in self._keys]:
             notes.append(f"The runs also differ in {', '.join(others)}.")
-        if marking := union([d.key] for d in _differences(self._cells.values()) if d.changes_marks):
-            keys = ", ".join(marking)
-            notes.append(f"No mark compares runs that differ in {keys}: score them alike first.")
-        if len({entry.of.table.trials for entry in self._cells.values()}) > 1:
-            notes.append("No mark compares runs with different numbers of trials.")
         name = metric_name(self._metric)
-        if "phase" in self._keys and self._metric == "strict":
-            name = "Patients with every task of the phase right"
+        if self._metric == ALL_RIGHT:
+            part = next(key for key in self._keys if key in _OF_TASKS)
+            name = f"Patients with every task of the {part} right"
         return Table(
             f"{name}, by {' and '.join(self._keys)}",
             [self._keys[0], *(label(column, 1) for column in columns)],
@@ -122,98 +177,114 @@ class Pivot:
             " ".join(notes + [CONTROL_NOTE] * bool(controls)),
         ).with_constant_row()
 
-    def _entries(self, runs: Sequence[Scored], wanted: str | None) -> Iterator[_Entry]:
-        usual = wanted or runs[0].table.arms[0]
-        for each in runs:
-            arms = each.run.summary.arms
-            chosen = [usual if usual in arms else next(iter(arms))]
-            for arm in arms if "arm" in self._keys and not wanted else chosen:
-                if "phase" not in self._keys:
-                    yield _Entry(each, arm, None, arms[arm].metrics[self._metric])
-                    continue
-                for phase, rates in arms[arm].by_phase.items():
-                    yield _Entry(each, arm, phase, getattr(rates, _IN_PHASE[self._metric]))
+    def _chosen(self, metric: str | None, usual: str) -> str:
+        """Within a phase or a group there are no roles, so `strict` is all of its tasks right."""
+        if set(self._keys).isdisjoint(_OF_TASKS):
+            _check("metric", metric or usual, [*METRICS, *_MEANS])
+            return metric or usual
+        known = ("strict", "task_accuracy", *_MEANS)
+        _check("metric", metric := metric or (usual if usual in known else "task_accuracy"), known)
+        return ALL_RIGHT if metric == "strict" else metric
 
-    def _marks(self) -> tuple[defaultdict[Place, str], list[str]]:
-        """Arms, or else columns, are paired with the first. The other key's values are ranked."""
-        paired = 0 if self._keys[0] == "arm" else 1
-        marks, notes = defaultdict[Place, str](str), []
-        contrasts: list[RateContrast] = []
-        references = []
-        for first, found in self._with_first_arm() if "arm" in self._keys else self._with_column():
-            references += [first] * bool(found)
-            for place, contrast in zip(found, settle(list(found.values())), strict=True):
-                marks[place] += MARKS.get(contrast.verdict, "")
-                contrasts.append(contrast)
-        if contrasts:
-            against = references[0] if len(set(references)) == 1 else "each run's first arm"
-            notes.append(legend(contrasts, against))
-        tops = [place for line in self._lines(1 - paired) for place in self._top(line)]
-        for place in tops:
-            marks[place] += BEST
-        if tops:
-            where = "column" if paired else "row"
-            notes.append(f"{BEST} Highest in its {where}, or not significantly below the highest.")
-        return marks, notes
+    def _score(self, entry: _Entry) -> Mean:
+        key = entry.run.name, entry.arm, entry.part
+        if key not in self._scores:
+            self._scores[key] = entry.measured(self._metric).score
+        return self._scores[key]
 
-    def _with_first_arm(self) -> Iterator[tuple[str, dict[Place, RateContrast]]]:
+    def _entries(self, wholes: Iterable[_Entry], *, every_arm: bool) -> Iterator[_Entry]:
+        keys = [key for key in self._keys if key != "arm" and _within_run(key)]
+        for whole in wholes:
+            table = whole.of.table
+            values = ([(key, value) for value in _values(table, key)] for key in keys)
+            arms = table.arms if "arm" in self._keys and every_arm else [whole.arm]
+            for arm, part in product(arms, list(product(*values))):
+                yield replace(whole, arm=arm, part=part)
+
+    def _rivals(self, entries: Iterable[_Entry]) -> dict[str, list[_Entry]]:
+        """The sets of runs that are ranked together: all, or those of one cohort or column."""
+        keys = [key for key in self._keys if not _within_run(key)]
+        apart = ["cohort"] if "cohort" in keys else [] if "run" in keys else keys[1:]
+        sets = defaultdict[str, list[_Entry]](list)
+        for entry in entries:
+            sets["".join(f"With {key}={entry.value(key)}: " for key in apart)].append(entry)
+        return {among: each for among, each in sets.items() if each[1:]}
+
+    def _contest(self, entries: Iterable[_Entry], arm: str) -> Contest:
+        return Contest({entry.run.name: entry.of for entry in entries}, arm)
+
+    def _rank(self) -> tuple[set[Place], dict[Place, str], list[str]]:
+        """The cells of rank 1, the reason of each that has no rank, and what the note says."""
+        places = {id(entry): place for place, entry in self._placed}
+        lines = defaultdict[tuple[str, _Part], list[_Entry]](list)
+        for _, entry in self._placed:
+            lines[entry.arm if "arm" in self._keys else self._arm, entry.part].append(entry)
+        why_not = {run: why for each in self._whole.values() for run, why in each.why_not.items()}
+        stars, reasons = set[Place](), dict[Place, str]()
+        notes = dict.fromkeys(why_unranked(why_not))
+        for (arm, part), line in lines.items():
+            rivals = self._rivals(line).values()
+            for entry in (entry for entry in line if not rivals and entry.run.name in why_not):
+                reasons[places[id(entry)]] = why_not[entry.run.name]
+            for entries in rivals:
+                contest = self._contest(entries, arm)
+                ranks = contest.standings(self._metric, partial(_within, part)).ranks
+                for entry in entries:
+                    if ranks.get(entry.run.name) == 1 and not contest.control:
+                        stars.add(places[id(entry)])
+                    if why := contest.why_not.get(entry.run.name):
+                        reasons[places[id(entry)]] = why
+                own = {run: why for run, why in contest.why_not.items() if why != why_not.get(run)}
+                notes |= dict.fromkeys(f"In {arm}: {text}" for text in why_unranked(own))
+                if any(contest.runs[name].table.trials > contest.trials for name in ranks):
+                    shared = count(contest.trials, "trial")
+                    notes[
+                        f"With different numbers of trials, ranks rest on the first {shared}."
+                    ] = None
+        star = (
+            f"{BEST} No other run is significantly better there, with Holm's correction over all "
+            "pairs. Controls get no star."
+        )
+        return stars, reasons, [star] * bool(stars) + list(notes)
+
+    def _arm_marks(self) -> tuple[dict[Place, str], list[str]]:
         """Each arm against its own run's first, in one family for each cell that shows that."""
-        places = {(e.of.run.name, e.arm, e.phase): place for place, e in self._placed}
-        families = defaultdict[Place, dict[Place, RateContrast]](dict)
+        places = {(e.run.name, e.arm, e.part): place for place, e in self._placed}
+        families = defaultdict[Place, dict[Place, Contrast]](dict)
         for place, entry in self._cells.items():
             arm = entry.of.table.arms[0]
-            first = places.get((entry.of.run.name, arm, entry.phase))
-            if first and arm != entry.arm:
-                families[first][place] = self._contrast(entry, replace(entry, arm=arm))
-        return ((self._cells[first].arm, found) for first, found in families.items())
-
-    def _with_column(self) -> Iterator[tuple[str, dict[Place, RateContrast]]]:
-        _, column = next(iter(self._cells))
-        for line in self._lines(1):
-            if (first := next(iter(line)))[1] == column:
-                yield column, self._against(first, line)
-
-    def _lines(self, axis: int) -> Iterable[dict[Place, _Entry]]:
-        """Each set of cells that differ only along this axis. Phases have no tasks in common."""
-        lines = defaultdict[str, dict[Place, _Entry]](dict)
-        for place, entry in self._cells.items() if self._keys[axis] != "phase" else ():
-            lines[place[1 - axis]][place] = entry
-        return lines.values()
-
-    def _top(self, line: Mapping[Place, _Entry]) -> list[Place]:
-        """The highest is chosen by the data, so its tests are corrected for every pair."""
-        line = {place: entry for place, entry in line.items() if entry.rate.n}
-        if len(line) < 2:
-            return []
-        best = max(line, key=lambda place: line[place].rate.value or 0)
-        found = self._against(best, line)
-        if len(found) < len(line) - 1 or any(c.verdict != "inconclusive" for c in found.values()):
-            return []
-        level = ALPHA / comb(len(line), 2)
-        return [best, *(at for at, c in found.items() if (c.p or 0) > level or (c.delta or 0) > 0)]
-
-    def _against(self, first: Place, line: Mapping[Place, _Entry]) -> dict[Place, RateContrast]:
-        """The contrasts of those that have the first's patients and trials, and its marking."""
-        old = line[first]
-        return {
-            place: self._contrast(new, old)
-            for place, new in line.items()
-            if place != first and _played(new.of) == _played(old.of)
-            if not any(each.changes_marks for each in _differences([old, new]))
+            if (first := places.get((entry.run.name, arm, entry.part))) and arm != entry.arm:
+                against = replace(entry, arm=arm).measured(self._metric)
+                families[first][place] = entry.measured(self._metric).against(against)
+        settled = {
+            place: contrast
+            for family in families.values()
+            for place, contrast in zip(family, settle(list(family.values())), strict=True)
         }
-
-    def _contrast(self, new: _Entry, old: _Entry) -> RateContrast:
-        def measure(rows: outcomes.Outcomes) -> outcomes.Outcomes:
-            if new.phase is None:
-                return METRICS[self._metric](rows)
-            return rows.named("phase", [new.phase]).per_patient(self._metric == "strict")
-
-        arm, against = (x.of.table.arm(x.arm) for x in (new, old))
-        return rate_contrast(arm, against, self._metric, measure)
+        firsts = {self._cells[first].arm for first in families}
+        against = firsts.pop() if len(firsts) == 1 else "each run's first arm"
+        marks = {place: MARKS.get(contrast.verdict, "") for place, contrast in settled.items()}
+        return marks, [legend(settled.values(), against)] * bool(settled)
 
 
-def _played(of: Scored) -> tuple[str, list[str], int]:
-    return of.run.summary.run.cohort_hash, of.table.patients, of.table.trials
+def _within_run(key: str) -> bool:
+    return key in ("arm", *_OF_TASKS) or key.startswith(_STRATUM)
+
+
+def _values(table: outcomes.Table, key: str) -> Iterable[str]:
+    if key in _OF_TASKS:
+        return table.phases if key == "phase" else table.names[key]
+    return sorted(table.strata.get(key.removeprefix(_STRATUM), ()))
+
+
+def _within(part: _Part, rows: Outcomes) -> Outcomes:
+    for key, value in part:
+        if key in _OF_TASKS:
+            rows = rows.take(rows[key] == rows.table.names[key].get(value, -1))
+        else:
+            members = rows.table.strata[key.removeprefix(_STRATUM)].get(value, ())
+            rows = rows.take(np.isin(rows["patient"], members))
+    return rows
 
 
 def _check(name: str, given: str, known: Iterable[str]) -> None:
@@ -221,40 +292,39 @@ def _check(name: str, given: str, known: Iterable[str]) -> None:
         raise InputError(f"{name}={given} is not in these runs. {suggest(given, known)}")
 
 
-def _placed(entries: Sequence[_Entry], keys: Place) -> Iterator[tuple[Place, _Entry]]:
+def _placed(
+    entries: Sequence[_Entry], keys: Place, score: Callable[[_Entry], Mean]
+) -> Iterator[tuple[Place, _Entry]]:
     """If any runs would share a cell, every row says what differs in those.
 
     A run that goes on from another with more arms has the same cells, and joins its row.
     """
-    axis = next((i for i, key in enumerate(keys) if key not in _WITHIN_RUN), 0)
+    axis = next((i for i, key in enumerate(keys) if not _within_run(key)), 0)
     places = [(entry.value(keys[0]), entry.value(keys[1])) for entry in entries]
-    groups = ["" if keys[axis] in _WITHIN_RUN else place[axis] for place in places]
+    groups = ["" if _within_run(keys[axis]) else place[axis] for place in places]
     cells: dict[Place, _Entry] = {}
     runs = defaultdict[str, dict[str, _Entry]](dict)
     apart = {}
     for place, group, entry in zip(places, groups, entries, strict=True):
-        runs[group].setdefault(entry.of.run.name, entry)
-        if (first := cells.setdefault(place, entry)) is not entry and not _same(first, entry):
+        runs[group].setdefault(entry.run.name, entry)
+        first = cells.setdefault(place, entry)
+        if first is not entry and (score(first) != score(entry) or _differing([first, entry])):
             apart[group] = runs[group]
     differing = union(_differing(each.values()) for each in apart.values())
     names = {group: _told_apart(each, differing) for group, each in apart.items()}
     for (row, column), group, entry in zip(places, groups, entries, strict=True):
         if group in names:
-            whose = f" ({names[group][entry.of.run.name]})"
+            whose = f" ({names[group][entry.run.name]})"
         else:
             settings = _settings(entry, (key for key in differing if key not in keys))
             whose = f" ({settings or next(iter(runs[group]))})" * bool(names)
         yield (row, column + whose) if axis else (row + whose, column), entry
 
 
-def _same(one: _Entry, other: _Entry) -> bool:
-    return one.rate == other.rate and not _differing([one, other])
-
-
 def _differences(entries: Collection[_Entry]) -> Iterator[Difference]:
     """Between any two of their runs, in the arms that are shown."""
     arms = union([entry.arm] for entry in entries)
-    runs = {entry.of.run.name: entry.of.manifest for entry in entries}
+    runs = {entry.run.name: entry.of.results.manifest for entry in entries}
     for one, other in combinations(runs.values(), 2):
         yield from one.differences(other, {a: a for a in arms if a in one.arms and a in other.arms})
 

@@ -12,6 +12,8 @@ from carepath._util.dotted import flat
 from carepath._util.wording import some
 from carepath.report.blocks import LABEL, Block, Note, Table
 from carepath.scoring.comparison import Comparison
+from carepath.scoring.disputes import GoldToCheck
+from carepath.scoring.ranking import Scored
 from carepath.scoring.results import Results
 from carepath.scoring.summary import ArmSummary, Summary
 
@@ -64,7 +66,20 @@ class Report:
     cases: bool = True
     """Whether the page has the patients' own records."""
     comparison: Comparison | None = None
-    """Of several runs, on the patients whom they share."""
+    golds_to_check: Sequence[GoldToCheck] = ()
+    cohorts: int = 1
+    """How many different sets of patients the runs have."""
+
+    @classmethod
+    def of(
+        cls,
+        runs: Mapping[str, Scored],
+        comparison: Comparison | None = None,
+        golds: Sequence[GoldToCheck] = (),
+    ) -> Self:
+        shown = [Run.of(run.results, run.summary, name) for name, run in runs.items()]
+        cohorts = len({run.cohort for run in runs.values()})
+        return cls(shown, comparison=comparison, golds_to_check=golds, cohorts=cohorts)
 
     @property
     def title(self) -> str:
@@ -89,7 +104,7 @@ class Report:
             whose = f"{run.name}: " if len(self.runs) > 1 else ""
             for block in blocks_of(run.summary):
                 if isinstance(block, Note):
-                    yield replace(block, text=whose + block.text)
+                    yield replace(block, text=whose + block.text, run=whose and run.name)
                 elif not isinstance(block, Table) or block.rows:
                     yield replace(block, title=whose + block.title)
 
@@ -124,13 +139,27 @@ class Report:
         flags = f" ({', '.join(self.flags)})" if self.flags else ""
         warned = f"Warnings: {', '.join(codes)}." if codes else ""
         trials = trials_note(run.summary.run.trials for run in self.runs)
-        return " ".join(filter(None, [trials, f"This is {LABEL}{flags}.", *said, warned]))
+        standing = f"This is {LABEL}{flags}."
+        return " ".join(filter(None, [*self.unranked, trials, standing, *said, warned]))
+
+    @property
+    def unranked(self) -> list[str]:
+        """A sentence for each reason why some runs have no rank."""
+        ranking = self.comparison.ranking if self.comparison else ()
+        return why_unranked({each.run: each.why_unranked for each in ranking if each.why_unranked})
 
     def _label(self, run: Run, arm: str) -> str:
         if len(self.runs) == 1:
             return arm
         one_arm = len({name for other in self.runs for name in other.summary.arms}) == 1
         return run.name if one_arm else f"{run.name} · {arm}"
+
+
+def why_unranked(reasons: Mapping[str, str]) -> list[str]:
+    return [
+        f"No rank for {', '.join(sorted(run for run in reasons if reasons[run] == why))}: {why}"
+        for why in sorted(set(reasons.values()))
+    ]
 
 
 def trials_note(trials: Iterable[int]) -> str:

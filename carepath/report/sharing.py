@@ -35,6 +35,7 @@ _MOST_VALUES = 50
 _OWN_FIELDS = {
     *("metrics", "metric", "verdict", "statuses", "lost_by_status", "gained_by_status", "uses"),
     *("statuses_by_trial", "wrong", "probes", "letter", "calibration", "cohort", "cohort_hash"),
+    "why_unranked",
 }
 """Fields that hold only what CarePath or the command line named."""
 _BENCHMARK_KEYS = ("name", "part", "primary", "constant", "constant_letter", "published")
@@ -154,8 +155,9 @@ def for_sharing(report: Report, strata: Sequence[Strata]) -> Report:
         keys = ", ".join({key.partition(".")[0]: 0 for key in comparison.differs_in})
         notes = [f"The runs differ in these settings: {keys}."] * bool(comparison.notes)
         bare = texts.filtered(comparison.model_copy(update={"notes": [], "differs_in": []}))
-        comparison = bare.model_copy(update={"notes": notes})
-    return Report(runs, cases=False, comparison=comparison)
+        named = {name: run.model_copy(update={"model": name}) for name, run in bare.runs.items()}
+        comparison = bare.model_copy(update={"notes": notes, "runs": named})
+    return Report(runs, cases=False, comparison=comparison, cohorts=report.cohorts)
 
 
 def _refuse_a_few(clinical: Sequence[Strata]) -> None:

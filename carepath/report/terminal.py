@@ -24,9 +24,10 @@ from carepath.report.blocks import (
 )
 from carepath.report.runs import Report, Run
 from carepath.report.sections import blocks_of
-from carepath.report.sections.contrasts import brief_table, compared
+from carepath.report.sections.contrasts import brief_table
 from carepath.report.sections.cost import cached_notes
 from carepath.report.sections.headline import missing_notes, run_warnings, warnings_of
+from carepath.report.sections.ranking import ranking
 from carepath.report.sections.rubric import between_runs
 from carepath.scoring.about import RunFacts
 from carepath.scoring.comparison import Comparison
@@ -63,11 +64,12 @@ def print_summary(summary: Summary, *, verbose: bool = False) -> None:
     print_blocks(blocks)
 
 
-def print_comparison(found: Comparison, summaries: Mapping[str, Summary], *, judged: bool) -> None:
-    """With each run's own warnings, and their open answers if those are `judged` alike."""
+def print_comparison(report: Report, found: Comparison) -> None:
+    sentence, table, *rest = ranking(report)
+    print_blocks([sentence])
     _print_title(count(len(found.runs), "run"), found, complete=found.complete)
-    print_blocks([*warnings_of(summaries, "All runs"), *compared(found)])
-    print_blocks(between_runs(summaries) if judged else ())
+    print_blocks([table, *map(Note, report.unranked), *rest, *between_runs(report)])
+    print_blocks(run_warnings(report))
 
 
 def print_parts(parts: Table, summaries: Mapping[str, Summary]) -> None:

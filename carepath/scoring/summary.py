@@ -31,6 +31,7 @@ from carepath.scoring.findings import RunFindings, findings_of
 from carepath.scoring.flagged import Flagged
 from carepath.scoring.habits import LetterHabit, lettered, letters, right_blind
 from carepath.scoring.image_tests import ImageTests
+from carepath.scoring.measures import balanced_accuracy, classes, graded, rubric_score
 from carepath.scoring.metrics import Metric, PhaseRates, by_phase, by_stratum, overall
 from carepath.scoring.orders import OrderScores, ordering, orders
 from carepath.scoring.path import PathRates, path
@@ -48,7 +49,7 @@ from carepath.scoring.staging import Confusion, Staging
 from carepath.scoring.twins import Twins, twinned, twins
 from carepath.scoring.usage import Reading, ReadingTimes, Totals, UsageCounter
 from carepath.scoring.votes import Votes, identical_votes, votes, voting
-from carepath.stats.values import Rate, Record, RunWarning, absent
+from carepath.stats.values import Mean, Rate, Record, RunWarning, absent
 
 FORMAT = 2
 
@@ -62,6 +63,8 @@ class ArmSummary(Record):
 
     metrics: dict[str, Metric] = metric(overall, optional=False)
     unflagged: dict[str, Metric] | None = optional(Flagged, Flagged.of_arm)
+    balanced_accuracy: Mean | None = metric(balanced_accuracy, classes)
+    rubric_score: Mean | None = metric(rubric_score, graded)
     by_phase: dict[str, PhaseRates] = metric(by_phase, optional=False)
     by_stratum: dict[str, dict[str, dict[str, Rate]]] = metric(by_stratum, optional=False)
     path: PathRates | None = metric(path, optional=False)

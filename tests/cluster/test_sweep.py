@@ -71,10 +71,8 @@ def test_a_killed_run_frees_its_gpu_and_the_same_command_resumes_it(tmp_path, on
     assert again.code == 0, again.err
     assert (seen(tmp_path, "wide2"), seen(tmp_path, "after1")) == (wide, after)  # not loaded again
     assert re.search(r"model.name=wide2 +full +9/9 100.0%.*\nmodel.name=killed1 ", again.out)
-    contrasts = re.findall(
-        r"model.name=(\w+) vs model.name=(\w+) +Strict success +(\S+)", again.out
-    )
-    assert contrasts == [("killed1", "wide2", "+0.0"), ("after1", "wide2", "-100.0")]
+    ranks = re.findall(r"^model.name=(\w+) +(\d)★? ", again.out, re.MULTILINE)
+    assert ranks == [("killed1", "1"), ("wide2", "1"), ("after1", "3")]
     names = [name.partition("=")[2] for name in carepath.open_runs(tmp_path / "sweep").runs]
     assert names == ["wide2", "killed1", "after1"]
     written = [file.read_bytes() for file in (tmp_path / "sweep").rglob("*") if file.is_file()]

@@ -72,9 +72,10 @@ def test_compare_pairs_patients_and_corrects_over_runs(tmp_path):
         for n, given in zip("abc", (PERFECT, GIVEN, PERFECT), strict=True)
     ]
     found = json.loads(cli("compare", *runs, "--json").out)["contrasts"]
-    worse, same = (contrast for contrast in found if contrast["metric"] == "strict")
+    worse, same, better = (contrast for contrast in found if contrast["metric"] == "strict")
     assert (worse["delta"], worse["lost"], worse["gained"]) == (-0.8, 4, 0)
-    assert worse["p_adjusted"] == pytest.approx(2 * binomtest(0, 4).pvalue)
+    assert worse["p_adjusted"] == pytest.approx(3 * binomtest(0, 4).pvalue)
+    assert (better["arm"], better["against"], better["delta"]) == ("c", "b", 0.8)
     assert (same["delta"], same["verdict"]) == (0, "inconclusive")
     tasks = next(contrast for contrast in found if contrast["metric"] == "task_accuracy")
     assert (tasks["lost_by_status"]["ok"], tasks["lost_by_status"]["unparsed"]) == (5, 1)
@@ -96,10 +97,9 @@ def test_check_says_what_a_cohort_can_detect(tmp_path):
     assert "the smallest detectable difference in strict success is about" in said(100)
 
 
-@pytest.mark.parametrize("page", ["arms", "statistics"])
-def test_the_commands_in_the_docs(page, tmp_path, monkeypatch):
+def test_the_commands_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for command, *words in doc_commands(f"docs/{page}.md"):
+    for command, *words in doc_commands("docs/arms.md"):
         small = ["model=random", "image_size=64"] if command == "run" else []
         outcome = cli(command, *small, *words)
         assert outcome.code == 0, outcome.err

@@ -49,7 +49,7 @@ def test_a_stopped_run_is_compared_with_a_finished_one(study, tmp_path):
     assert "3 synthetic patients" in compared.out
     cli("report", *runs, "--out", tmp_path / "both.html")
     assert "different cohorts" not in (tmp_path / "both.html").read_text()
-    assert "may be on different cohorts" in cli("table", *runs, "rows=run").out
+    assert "different cohorts" not in cli("table", *runs, "rows=run").out
     file = tmp_path / "cohort/episodes.jsonl"
     file.write_text(file.read_text().replace("Referral of p2", "Letter about p2"))
     cli(*command, "arms=[full]", f"out={tmp_path / 'edited'}")

@@ -47,16 +47,17 @@ def table(out, *words):
 
 def test_models_by_arms_with_paired_marks_and_the_baseline(folder, tmp_path):
     # 16 lost and 10 gained of 20 are significant; the 1 between good and near is not.
+    # no_images is a control, and so has no star.
     assert table(tmp_path / "t.md", folder / "models") == {
         "model": ["full", "no_images"],
         ":--": ["--:", "--:"],
         "good": ["100.0%★", "20.0%↓"],
-        "near": ["95.0%★", "95.0%★"],
-        "poor": ["25.0%", "75.0%↑★"],
+        "near": ["95.0%★", "95.0%"],
+        "poor": ["25.0%", "75.0%↑"],
         "constant answer": ["100.0%", "100.0%"],
     }
     turned = table(tmp_path / "t.md", folder / "models", "rows=arm")
-    assert turned["no_images"] == ["20.0%↓", "95.0%★", "75.0%↑★"]
+    assert turned["no_images"] == ["20.0%↓", "95.0%", "75.0%↑"]
 
 
 def test_a_sweep_by_its_setting_and_runs_that_would_share_a_cell(folder, tmp_path, monkeypatch):
@@ -78,10 +79,10 @@ def test_a_run_with_more_arms_joins_the_row(folder, tmp_path):
     assert lines[1:] == [["poor", "full", "5", "20"], ["poor", "no_images", "15", "20"]]
 
 
-def test_runs_with_different_trials_get_no_marks_and_compare_says_what_it_drops(folder, tmp_path):
+def test_runs_with_different_trials_are_ranked_on_those_that_all_have(folder, tmp_path):
     runs = folder / "models/model=good", play(folder, "poor", "thrice", "trials=3", arms="full")
     found = table(tmp_path / "t.md", *runs, "arm=full")
-    assert (found["good"], found["poor"]) == (["100.0%"], ["25.0%"])
+    assert (found["good"], found["poor"]) == (["100.0%★"], ["25.0%"])
     assert "different numbers of trials" in (tmp_path / "t.md").read_text(encoding="utf-8")
     assert "thrice is compared on the first 1 of its 3 trials" in cli("compare", *runs).out
 
@@ -91,7 +92,7 @@ def test_an_arm_is_named_by_its_run_and_paired_within_it(folder, tmp_path):
     found = table(tmp_path / "t.md", *runs, "rows=arm", "columns=phase")
     # Against good's 20 of 20, poor's 15 would be no gain.
     assert {name: cells[0] for name, cells in found.items() if "(" in name} == {
-        "full (model=good)": "100.0%",
+        "full (model=good)": "100.0%★",
         "full (model=poor)": "25.0%",
         "no_images (model=poor)": "75.0%↑",
     }
@@ -118,4 +119,4 @@ def test_a_slip_is_named(folder, word, said):
 
 def test_report_combines_a_folder_of_runs(folder):
     assert cli("report", folder / "models").code == 0
-    assert "poor vs good" in (folder / "models/report.html").read_text(encoding="utf-8")
+    assert "good vs poor" in (folder / "models/report.html").read_text(encoding="utf-8")

@@ -140,7 +140,7 @@ def test_no_mark_compares_runs_that_had_other_judges(server):
     cli(*base, *judge(server, "kind"), "model.name=other", "out=b")
     for order in ("ab", "ba"):
         said = " ".join(cli("table", *order).out.split())
-        assert "★" not in said and "No mark compares runs that differ in judge.name" in said
+        assert "★" not in said and "differs from the rest in judge.name" in said
         assert "judge.name is " in cli("compare", *order).out
     assert cli("score", "a", *judge(server, "kind")).code == 0
     assert "★" in cli("table", "a", "b").out

@@ -1,9 +1,9 @@
 """Rubric scores, against tables worked out by hand. The criteria weigh 3, 1 and 1."""
 
+import json
+
 import pytest
 
-from carepath.scoring.rubric.ranks import rank_phases
-from carepath.scoring.summary import Summary
 from tests.helpers import answers, cli, summary
 from tests.rubrics.judged import replayed, verdict_rows
 
@@ -63,11 +63,16 @@ def test_a_gain_in_decisions_bought_with_safety_shows(tmp_path):
     assert found == {"decision_quality": (0.75, "higher"), "safety_adherence": (-1, "lower")}
 
 
-def test_ranks_shift_between_phases(tmp_path):
-    for name, letters in (("early", "mmm oom"), ("late", "oom mmm")):
-        assert replayed(tmp_path / name, {"p1": letters}).code == 0
-    runs = {name: tmp_path / name / "run" for name in ("early", "late")}
-    ranks = rank_phases({name: Summary.model_validate(summary(run)) for name, run in runs.items()})
-    early = ranks["replay"]["decision_quality"]["early"]
-    assert (early["staging"].rank, early["treatment"].rank) == (1, 2)
-    assert "rank" in cli("compare", *runs.values()).out.lower()
+def test_open_answers_are_ranked_by_their_score_and_ranks_shift_between_phases(tmp_path):
+    for name, letters in (("early", "mmm oom"), ("late", "oom mmm"), ("none", "ooo ooo")):
+        given = {f"p{n}": letters for n in range(30)}
+        assert replayed(tmp_path / name, given, "judge.name=panel").code == 0
+    runs = [tmp_path / name / "run" for name in ("none", "early", "late")]
+    found = json.loads(cli("compare", *runs, "--json").out)
+    assert found["metric"] == "rubric_score"
+    assert [each["rank"] for each in found["ranking"]] == [1, 1, 3]
+    assert found["phase_ranks"] == {
+        "staging": {"early/run": 1, "late/run": 2, "none/run": 3},
+        "treatment": {"early/run": 2, "late/run": 1, "none/run": 3},
+    }
+    assert "Rank in each phase" in cli("compare", *runs).out

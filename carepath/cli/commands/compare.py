@@ -1,6 +1,10 @@
-"""Compare runs patient by patient, each against the first.
+"""Rank runs, and say whether the best is settled.
 
-Differences are paired and clustered by patient, with Holm's correction over the runs.
+Every pair is compared patient by patient, with Holm's correction for the number of pairs.
+
+examples:
+  carepath compare runs/sweep
+  carepath compare runs/before runs/after --changed
 """
 
 import argparse
@@ -9,45 +13,48 @@ from carepath.cli import DONE, INCOMPLETE
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reference", metavar="RUN", help="the run folder to compare against")
-    parser.add_argument("others", metavar="RUN", nargs="+", help="other run folders")
-    parser.add_argument("--arm", help="the arm to compare (default: the first run's first)")
+    parser.add_argument("runs", metavar="RUN", nargs="+", help="a run, or a folder of runs")
+    parser.add_argument("--arm", help="the arm to compare (default: the one that most runs have)")
     parser.add_argument(
         "--overlap", action="store_true", help="if the cohorts differ, use the patients in common"
+    )
+    parser.add_argument(
+        "--changed",
+        action="store_true",
+        help="list the tasks right in one run and wrong in another",
     )
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
 
 
 def main(args: argparse.Namespace) -> int:
     import json
-    from contextlib import ExitStack
 
     from carepath._util.console import show
-    from carepath.report.outputs import folder_names
-    from carepath.report.terminal import print_comparison
-    from carepath.scoring.comparison import compare_runs
-    from carepath.scoring.results import Results
-    from carepath.scoring.summary import summary_of
-    from carepath.store.folder import run_folder
-    from carepath.store.store import Store
+    from carepath.errors import InputError
+    from carepath.report.blocks import Note
+    from carepath.report.outputs import opened
+    from carepath.report.runs import Report
+    from carepath.report.sections.ranking import changed_table, verdict
+    from carepath.report.terminal import print_blocks, print_comparison
+    from carepath.scoring.comparison import comparison_of, contest_of
+    from carepath.scoring.disputes import changed_tasks, golds_to_check
+    from carepath.store.folder import runs_in
 
-    folders = [run_folder(path) for path in (args.reference, *args.others)]
-    with ExitStack() as stack:
-        runs = {
-            label: Results(stack.enter_context(Store(folder)))
-            for label, folder in zip(folder_names(folders), folders, strict=True)
-        }
-        summaries = {label: summary_of(results) for label, results in runs.items()}
-        found = compare_runs(runs, arm=args.arm, overlap=args.overlap, summaries=summaries)
-        if args.json:
-            print(json.dumps(found.data(), indent=1))
-        else:
-            # Rubric scores cover a run's first arm and whole cohort, so only then do they compare.
-            judged = all(
-                runs[label].judges and not run.left_out and run.arm == runs[label].arms[0]
-                for label, run in found.runs.items()
-            )
-            print_comparison(found, summaries, judged=judged)
-            if found.differs_in:
-                show(f"\nThe runs differ in: {', '.join(found.differs_in)}.")
+    with opened([folder for path in args.runs for folder in runs_in(path)]) as runs:
+        if len(runs) < 2:
+            raise InputError("compare needs two runs or more: carepath compare runs/a runs/b")
+        contest = contest_of(runs, arm=args.arm, overlap=args.overlap)
+        found, golds = comparison_of(contest), golds_to_check(contest)
+        changed = changed_tasks(contest) if args.changed else []
+    if args.json:
+        lists = {"golds_to_check": golds} | ({"changed": changed} if args.changed else {})
+        tasks = {key: [each.data() for each in listed] for key, listed in lists.items()}
+        print(json.dumps({"finding": verdict(found)} | found.data() | tasks, indent=1))
+    else:
+        print_comparison(Report.of(contest.runs, found, golds), found)
+        if found.differs_in:
+            show(f"\nThe runs differ in: {', '.join(found.differs_in)}.")
+        if args.changed:
+            none = Note("No task is right in one run and wrong in another.")
+            print_blocks([changed_table(changed, found.trials) if changed else none])
     return DONE if found.complete else INCOMPLETE

@@ -3,7 +3,7 @@
 examples:
   carepath report runs/a                         runs/a/report.html
   carepath report runs/a --no-cases              runs/a/report-no-cases.html, for sharing
-  carepath report runs/a runs/b --out ab.html    both side by side; the first is the reference
+  carepath report runs/a runs/b --out ab.html    both side by side, and ranked
   carepath report runs/sweep                     every run in a folder, in its report.html
 """
 

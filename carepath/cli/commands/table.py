@@ -3,10 +3,11 @@
 examples:
   carepath table runs/a runs/b out=results.tex
   carepath table runs/sweep rows=slices metric=task_accuracy
+  carepath table runs/sweep columns=strata.site metric=balanced_accuracy
 
 keys:
-  rows=model, columns=arm   model, arm, cohort, phase, run, or a setting such as slices
-  metric=strict             any of the summary's six; by phase, strict or task_accuracy
+  rows=model, columns=arm   model, arm, cohort, run, phase, group, strata.KEY, or a setting
+  metric=strict             any of the summary's six, balanced_accuracy or rubric_score
   arm=NAME                  only this arm
   out=FILE                  ending in .md, .tex, .html or .csv
 """
@@ -31,9 +32,9 @@ def main(args: argparse.Namespace) -> int:
     from carepath._util.settings import unquote
     from carepath._util.wording import suggest
     from carepath.errors import InputError
-    from carepath.report.outputs import read_scored, run_folders, table_format, write_pivot
+    from carepath.report.outputs import opened, run_folders, table_format, write_pivot
     from carepath.report.pivot import Pivot
-    from carepath.report.terminal import print_table
+    from carepath.report.terminal import print_blocks, print_table
 
     given, paths = {}, []
     for word in args.settings:
@@ -52,10 +53,11 @@ def main(args: argparse.Namespace) -> int:
         table_format(out)
     rows = given.get("rows", "arm" if given.get("columns") == "model" else "model")
     keys = rows, given.get("columns", "model" if rows == "arm" else "arm")
-    runs = read_scored(run_folders(paths))
-    pivot = Pivot(runs, keys, given.get("metric"), given.get("arm"))
+    with opened(run_folders(paths)) as runs:
+        pivot = Pivot(runs, keys, given.get("metric"), given.get("arm"))
+    print_blocks(pivot.opening)
     print_table(pivot.table, pivot.report)
     if out:
-        write_pivot(pivot, out, private=any(run.manifest.private for run in runs))
+        write_pivot(pivot, out, private=any(run.manifest.private for run in runs.values()))
         show(f"Table: {out}")
     return DONE if pivot.report.complete else INCOMPLETE

@@ -33,20 +33,23 @@ def banner(report: Report) -> Markup:
 def results(report: Report) -> Markup:
     sections = list(sections_of(report))
     links = [tag("a", title, href=f"#results?at={slug(title)}") for title, _ in sections]
+    changed = tag("a", "The tasks on which the runs differ", href="#cases?failure=changed")
+    ends = {"Ranking": tag("p.remarks", changed)} if report.cases else {}
     body = [
-        tag("section", tag("h2", title), _blocks(blocks, report), id=slug(title))
+        tag("section", tag("h2", title), _blocks(blocks, report), ends.get(title), id=slug(title))
         for title, blocks in sections
     ]
     return joined([tag("nav.contents", links, aria_label="Sections"), tag("div.sections", body)])
 
 
-def table_page(table: Table, report: Report) -> str:
-    """One table with its runs' warnings, on a page that has no script."""
+def table_page(table: Table, report: Report, above: Sequence[Note | Table]) -> str:
+    """One table below its runs' ranking and above their warnings, on a page that has no script."""
     warnings = [tag("li", note.text) for note in run_warnings(report)]
     body = tag(
         "main",
+        [*map(_plain, above)],
         tag("h2", table.title),
-        tag("div.block.table", tag("div.scroll", _grid(table)), tag("p.note", table.note)),
+        _plain(table),
         tag("p.note", report.caveat),
         tag("ul.remarks.warning", warnings) if warnings else None,
     )
@@ -54,12 +57,26 @@ def table_page(table: Table, report: Report) -> str:
     return f"{opening(table.title, styles, served=False)}{body}</body></html>\n"
 
 
+def _plain(block: Note | Table) -> Markup:
+    if isinstance(block, Note):
+        return tag("p.remarks.finding", block.text)
+    return tag("div.block.table", tag("div.scroll", _grid(block)), tag("p.note", block.note))
+
+
+def _own_notes(notes: Sequence[Note]) -> Iterator[Markup]:
+    for run, own in groupby(notes, lambda note: note.run):
+        items = tag("ul.remarks", [tag("li", x.text.removeprefix(f"{run}: ")) for x in own])
+        yield tag("details.block.table.own", tag("summary", tag("h3", run)), items)
+
+
 def _blocks(blocks: Sequence[Block], report: Report) -> Iterator[Markup]:
     """Neighbouring plots stand side by side, and neighbouring notes make one list."""
     for _, group in groupby(blocks, lambda b: (type(b), isinstance(b, Note) and _kind(b))):
         members = list(group)
         yield from (_table(block, report) for block in members if isinstance(block, Table))
-        if notes := [block for block in members if isinstance(block, Note)]:
+        notes = [block for block in members if isinstance(block, Note)]
+        yield from _own_notes([note for note in notes if note.run])
+        if notes := [note for note in notes if not note.run]:
             items = [tag("li", note.text) for note in notes]
             yield tag(f"ul.remarks{_kind(notes[0])}", items)
         if plots := [block for block in members if isinstance(block, Plot)]:

@@ -88,9 +88,15 @@ def write_page(
     out.write("</body></html>\n")
 
 
-def lanes(report: Report) -> list[dict[str, str | int]]:
-    """Every arm and trial of every run. `slot` is its place among a patient's lanes in its run."""
+def lanes(report: Report) -> list[dict[str, str | int | None]]:
+    """Every arm and trial of every run. `slot` is its place among a patient's lanes in its run.
+
+    Lanes with the same `match` are held against each other by the filter for changed tasks.
+    """
     runs = {run.name: index for index, run in enumerate(report.runs)}
+    compared = report.comparison.runs if report.comparison else {}
+    cohorts = {(name, run.arm): run.cohort for name, run in compared.items()}
+    shared = report.comparison.trials if report.comparison else 0
     return [
         {
             "label": arm.label + (f" · trial {trial + 1}" if trials > 1 else ""),
@@ -99,9 +105,10 @@ def lanes(report: Report) -> list[dict[str, str | int]]:
             "slot": list(arm.run.summary.arms).index(arm.name) * trials + trial,
             "arm": arm.name,
             "trial": trial,
+            "match": None if cohort is None or trial >= shared else f"{cohort} {trial}",
         }
         for arm in report.arms
-        for trials in [arm.run.summary.run.trials]
+        for trials, cohort in [(arm.run.summary.run.trials, cohorts.get((arm.run.name, arm.name)))]
         for trial in range(trials)
     ]
 

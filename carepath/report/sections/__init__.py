@@ -15,6 +15,7 @@ from carepath.report.sections.headline import headline
 from carepath.report.sections.orders import orders
 from carepath.report.sections.own_scores import benchmark
 from carepath.report.sections.previous import repeated
+from carepath.report.sections.ranking import ranking
 from carepath.report.sections.rubric import open_answers
 from carepath.report.sections.short_answers import short_answers
 from carepath.report.sections.votes import votes
@@ -22,6 +23,7 @@ from carepath.report.sections.votes import votes
 Section = Callable[[Report], Iterable[Block]]
 
 SECTIONS: tuple[tuple[str, Section], ...] = (
+    ("Ranking", ranking),
     ("Findings", findings),
     ("Headline", headline),
     ("Orders", orders),

@@ -1,4 +1,4 @@
-"""Paired differences between runs and between arms, and what the controls explain."""
+"""Paired differences between arms, and what the controls explain."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -19,8 +19,7 @@ from carepath.report.blocks import (
     words,
 )
 from carepath.report.runs import Report
-from carepath.report.sections.headline import metric_name, scores_table
-from carepath.scoring.comparison import Comparison
+from carepath.report.sections.headline import metric_name, scores_table, with_unflagged
 from carepath.scoring.contrasts import MARGIN, RateContrast
 from carepath.scoring.controls import Conflict, ImageReliance
 from carepath.scoring.metrics import leading
@@ -49,40 +48,24 @@ def contrasts(report: Report) -> Iterator[Block]:
     for metric in shown:
         yield from forest(metric_name(metric), [x for x in named if x.of.metric == metric])
     yield from _paired([each for each in named if each.of.metric in shown])
-    if report.comparison:
-        arms = dict.fromkeys(run.arm for run in report.comparison.runs.values())
-        yield Note(f"Runs are compared with the first, in the arm {' or '.join(arms)}.")
-        yield from map(Note, report.comparison.notes)
     yield from report.per_run(_explanations)
     yield _table("Contrasts in every metric", named, folded=True)
     yield _by_status(named)
 
 
-def compared(comparison: Comparison) -> Iterator[Block]:
-    """Runs on the patients whom they share, for `carepath compare`."""
-    runs = comparison.runs
-    for label, run in runs.items():
-        if run.left_out:
-            yield Note(f"{label}: {count(run.left_out, 'patient')} left out.", warning=True)
-    yield from (Note(text, warning=True) for text in comparison.notes)
-    if not comparison.complete:
-        text = "Some tasks have no result and count as wrong. Resume the runs, then compare again."
-        yield Note(text, warning=True)
-    rows = [([label, run.model, run.arm], run.metrics) for label, run in runs.items()]
-    yield scores_table("Scores", ["Run", "Model", "Arm"], rows, [comparison.trials])
-    shown = leading(run.metrics for run in runs.values())
-    chosen = (c for c in comparison.contrasts if c.metric in shown and c.n)
-    yield from _paired([_Named(f"{c.arm} vs {c.against}", 0, c) for c in chosen])
-
-
 def brief_table(report: Report) -> Table:
     """One run's leading metrics, with each arm's paired change in them."""
-    rows = [([arm.label], arm.scores.metrics) for arm in report.arms]
+    own = [with_unflagged([x.label], x.scores.metrics, x.scores.unflagged) for x in report.arms]
+    rows = [row for of_arm in own for row in of_arm]
     scores = scores_table("Scores", ["Arm"], rows, [report.runs[0].summary.run.trials])
     shown = leading(arm.scores.metrics for arm in report.arms)
     found = {(c.arm, c.metric): c for *_, c in _named(report) if c.metric in shown}
     if found:
-        changes = ([marked(found.get((arm.name, m))) for m in shown] for arm in report.arms)
+        changes = (
+            [None if apart else marked(found.get((arm.name, m))) for m in shown]
+            for arm, of_arm in zip(report.arms, own, strict=True)
+            for apart in range(len(of_arm))
+        )
         scores = replace(
             scores,
             header=[*scores.header, *("Δ patients", "Δ tasks")[-len(shown) :]],
@@ -121,9 +104,6 @@ def forest(subject: str, named: Sequence[tuple[str, int, Contrast]]) -> Iterator
 
 
 def _named(report: Report) -> Iterator[_Named]:
-    colours = {arm.run.name: arm.colour for arm in reversed(report.arms)}
-    for c in report.comparison.contrasts if report.comparison else ():
-        yield _Named(f"{c.arm} vs {c.against}", colours[c.arm], c)
     for arm in report.arms:
         own = (c for c in arm.run.summary.contrasts if c.arm == arm.name)
         yield from (_Named(f"{arm.label} vs {c.against}", arm.colour, c) for c in own)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from carepath._util.wording import count, some
+from carepath._util.wording import some
 from carepath.report.blocks import Block, Cell, Note, Table, words
 from carepath.report.runs import CONTROL, Report, trials_note
 from carepath.scoring.metrics import Metric, leading
@@ -99,15 +99,8 @@ def warnings_of(summaries: Mapping[str, Summary], every: str, *, but: str = "") 
 
 
 def run_warnings(report: Report, *, but: str = "") -> Iterator[Note]:
-    all_shared = report.comparison and not any(r.left_out for r in report.comparison.runs.values())
-    if len({run.summary.run.cohort_hash for run in report.runs}) > 1 and not all_shared:
+    if report.cohorts > 1:
         text = "These runs are on different cohorts, so their scores cannot be compared directly."
-        if report.comparison:
-            shared = count(report.comparison.patients, "patient")
-            text += f" Contrasts between runs cover the {shared} whom they share."
-        elif len({r.summary.run.cohort_hash for r in report.runs if r.summary.complete}) < 2:
-            # A stopped run has not hashed all its scans.
-            text = "These runs may be on different cohorts. `carepath compare` tells."
         yield Note(text, warning=True)
     yield from warnings_of({run.name: run.summary for run in report.runs}, "All runs", but=but)
 

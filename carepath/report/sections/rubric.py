@@ -16,12 +16,10 @@ from carepath.report.blocks import (
     Table,
     percent,
     share,
-    union,
     words,
 )
 from carepath.report.runs import Report
 from carepath.report.sections.contrasts import forest
-from carepath.scoring.rubric.ranks import PhaseRank, rank_phases
 from carepath.scoring.rubric.scores import ALL, JudgeScores, PhaseCells, RubricCell, RubricContrast
 from carepath.scoring.rubric.verdicts import DIMENSIONS
 from carepath.scoring.summary import Summary
@@ -43,40 +41,25 @@ def open_answers(report: Report) -> Iterator[Block]:
         if judge.decides and (c.arm, c.metric) == (arm.name, "mean") and c.delta is not None
     ]
     yield from forest("mean rubric score", changes)
-    yield from between_runs({run.name: run.summary for run in report.runs})
+    yield from between_runs(report)
     yield from report.per_run(_tables)
 
 
-def between_runs(summaries: Mapping[str, Summary]) -> Iterator[Table]:
-    """Each run's first arm, under each judge that graded them all."""
-    for judge, ranks in rank_phases(summaries).items():
-        firsts = {
-            name: next(iter((summary.rubric or {})[judge].arms.values())).dimensions
-            for name, summary in summaries.items()
-        }
-        cells = (([d, name], of[d]) for d in DIMENSIONS for name, of in firsts.items() if d in of)
-        yield _cells_table(f"Open answers by run, judged by {judge}", ["Dimension", "Run"], cells)
-        phases = union(of for runs in ranks.values() for of in runs.values())
-        if len(phases) > 1:
-            headings = (heading for phase in phases for heading in (phase, f"{phase} mean"))
-            yield Table(
-                f"Rank in each phase, judged by {judge}",
-                ["Dimension", "Run", *headings, "Shift"],
-                [
-                    [dimension, name, *_ranks(of, phases)]
-                    for dimension in (ALL, *DIMENSIONS)
-                    for name, of in ranks.get(dimension, {}).items()
-                ],
-                "Ranks are by the mean and carry no test: close means swap by chance. Shift is "
-                "the worst rank less the best.",
-            )
-
-
-def _ranks(of: Mapping[str, PhaseRank], phases: Sequence[str]) -> Iterator[Cell]:
-    for found in map(of.get, phases):
-        yield from (found.rank, found.mean) if found else (None, None)
-    ranks = [found.rank for found in of.values()]
-    yield max(ranks) - min(ranks)
+def between_runs(report: Report) -> Iterator[Table]:
+    """The ranked runs, by their deciding judge. These scores cover a run's whole cohort."""
+    if not (found := report.comparison) or any(run.left_out for run in found.runs.values()):
+        return
+    rubrics = {run.name: run.summary.rubric or {} for run in report.runs}
+    judged = [
+        (each.run, judge, scores.arms[found.arm].dimensions)
+        for each in found.ranking
+        for judge, scores in rubrics[each.run].items()
+        if each.rank and scores.decides and found.arm in scores.arms
+    ]
+    if judged:
+        cells = (([d, run], of[d]) for d in DIMENSIONS for run, _, of in judged if d in of)
+        title = f"Open answers by run, judged by {judged[0][1]}"
+        yield _cells_table(title, ["Dimension", "Run"], cells)
 
 
 def _plots(report: Report) -> Iterator[Plot]:

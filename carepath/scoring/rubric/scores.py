@@ -132,7 +132,7 @@ class RubricScores:
                     (c, tasks[i].verdicts.get(self._judge, {}).get(c.id, NOT_YET).verdict)
                     for i, c in (criteria if tasks else ())
                 )
-                rows.extend(_count(judged))
+                rows.extend(counts_of(judged))
         for key, value in episode.strata.items():
             self._strata[key][value].append(self._patients)
         self._patients += 1
@@ -201,7 +201,7 @@ class RubricScores:
         missing = bool((new.unjudged + old.unjudged)[chosen].any())
         return unsettled(
             RubricContrast,
-            paired_test(gaps, self._columns[1][rows], reach=_reach(gaps)),
+            paired_test(gaps, self._columns[1][rows], reach=reach_of(gaps)),
             missing=missing,
             arm=arm,
             against=against,
@@ -219,7 +219,7 @@ class RubricScores:
         )
         errors, omissions = (rate_of_sums(k, applicable, baseline=None) for k in faults)
         return RubricCell(
-            mean=_mean(counts.shares("mean", weighed), self._columns[1][weighed]),
+            mean=mean_of(counts.shares("mean", weighed), self._columns[1][weighed]),
             unmet_units=rate(counts.shares("unmet_units", rows) > 0, clusters, None),
             errors=errors,
             omissions=omissions,
@@ -258,7 +258,7 @@ class RubricScores:
         return {names[number]: rows[places] for number, places in groups}
 
 
-def _mean(scores: Floats, clusters: Numbers) -> Interval:
+def mean_of(scores: Floats, clusters: Numbers) -> Interval:
     """Faults can take a unit below 0. As in HealthBench, only the mean is held to 0 or more."""
     lowest = scores.min(initial=0)
     found = estimate((scores - lowest) / (1 - lowest), clusters)
@@ -268,14 +268,14 @@ def _mean(scores: Floats, clusters: Numbers) -> Interval:
 
 
 def _change(gaps: Floats, clusters: Numbers) -> Difference:
-    return difference(gaps, clusters, reach=_reach(gaps))
+    return difference(gaps, clusters, reach=reach_of(gaps))
 
 
-def _reach(gaps: Floats) -> float:
+def reach_of(gaps: Floats) -> float:
     return float(np.abs(gaps).max(initial=1))
 
 
-def _count(judged: Iterable[tuple[Criterion, Verdict | None]]) -> tuple[float, ...]:
+def counts_of(judged: Iterable[tuple[Criterion, Verdict | None]]) -> tuple[float, ...]:
     weights: defaultdict[Verdict | None, list[float]] = defaultdict(list)
     for criterion, verdict in judged:
         weights[outcome(criterion, verdict)].append(criterion.weight)

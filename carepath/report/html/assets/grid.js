@@ -21,6 +21,7 @@ const FAILURES = {
   unread: ["Abstained, unparsed, refused, truncated or too long", (line, at) => at.some((i) => line.statuses[i] in STATUSES)],
   missing: ["No result yet", (line, at) => at.some((i) => line.codes[i] === "?")],
   differ: ["Arms or runs disagree", (line, at, all) => all.some((other) => at.some((i) => disagree(line, i, other)))],
+  changed: ["Right in one run, wrong in another", (line, at, all) => at.some((i) => changed(line, i, all))],
   success: ["Strict success", (line) => line.strict === "success"],
 };
 const FILTERS = ["arm", "phase", "stratum", "failure", "find"];
@@ -33,6 +34,9 @@ function disagree(line, index, other) {
   const pair = [line.codes[index], other.codes[taskIndex(other, line.tasks[index][0])] ?? "?"];
   return !pair.some((code) => "?h".includes(code)) && ".n".includes(pair[0]) !== ".n".includes(pair[1]);
 }
+
+/** As `carepath compare --changed`: between runs, in the arm and trials that they are compared in. */
+const changed = (line, index, all) => line.lane.match && all.some((other) => other.lane.match === line.lane.match && disagree(line, index, other));
 
 /** A line is one patient in one arm and trial of one run. */
 function linesOf(patient) {
@@ -64,6 +68,7 @@ function matching(patients, query) {
       if (!at.length || (arm && line.lane.label !== arm)) return false;
       return !Object.hasOwn(FAILURES, failure) || FAILURES[failure][1](line, at, all);
     });
+    for (const line of failure === "changed" ? lines : []) line.same = line.tasks.map((_, i) => !changed(line, i, all));
     return lines.length ? [{ patient, lines }] : [];
   });
 }
@@ -126,7 +131,7 @@ function lineCells(line, columns, query, current = {}) {
     const title = `${task}: ${code.text}${status ? ` (${status})` : ""}`;
     const href = link("case", query, { id: line.row.id, task, lane: line.lane.label });
     const chosen = task === current.task && line.lane === current.lane;
-    return el(`a.cell.${code.kind}`, { href, title, "aria-label": title, "aria-current": chosen && "true" }, status ? "?" : code.glyph);
+    return el(`a.cell.${code.kind}${line.same?.[index] ? ".same" : ""}`, { href, title, "aria-label": title, "aria-current": chosen && "true" }, status ? "?" : code.glyph);
   };
   const cells = columns.map((column, c) => {
     const at = [...line.tasks.keys()].filter((i) => columns.holds(line.tasks[i], column));
@@ -158,7 +163,7 @@ function filterBar(patients, query) {
     choose(laneHeading(), "arm", same(source.about.lanes.map((lane) => lane.label))),
     choose("Phase", "phase", phases.map((phase) => [phase, words(phase)])),
     choose("Stratum", "stratum", same(unique(all.flatMap(strataOf)).sort())),
-    choose("Outcome", "failure", Object.entries(FAILURES).map(([key, [text]]) => [key, text])),
+    choose("Outcome", "failure", Object.entries(FAILURES).filter(([key]) => key !== "changed" || source.about.images.length > 1).map(([key, [text]]) => [key, text])),
     el("label", "Patient", el("input", { name: "find", type: "search", placeholder: "id", value: query.get("find"), oninput: set })),
   );
   return bar;

@@ -1,0 +1,302 @@
+"""One comparison behind `compare`, `table` and the page, on replayed models with known results."""
+
+import csv
+import json
+import random
+import re
+from html import unescape
+from itertools import combinations, permutations
+
+import pytest
+from scipy.stats import binomtest
+from sklearn.metrics import balanced_accuracy_score
+
+from tests.helpers import cli, doc_commands, episode, summary, task, write_cohort
+from tests.rubrics.judged import write_rows
+
+PATIENTS = 40
+RIGHT = {"top": 36, "twin": 36, "close": 30, "mid": 28, "low": 10}
+"""Each model has its first so many patients right, so each pair differs one way only."""
+
+
+def patients(number=PATIENTS):
+    """The golds alternate, and `late` patients are the last ten."""
+    return [
+        episode(
+            f"p{n}",
+            strata={"site": "late" if n >= 30 else "early"},
+            tasks=[
+                task("dx", "diagnosis", 2, "AB"[n % 2]),
+                task("rx", "treatment", 9, "BA"[n % 2]),
+            ],
+        )
+        for n in range(number)
+    ]
+
+
+def play(folder, name, episodes, letter, *words, out=None, code=0):
+    """`letter(n, task)` is the answer to the nth patient, or None for no reply."""
+    rows = [
+        {"episode": each["id"], "task": asked["id"], "response": f"Answer: {given}"}
+        for each in episodes
+        for asked in each["tasks"]
+        if (given := letter(int(each["id"][1:]), asked))
+    ]
+    out = folder / (out or name)
+    cohort = write_cohort(folder / "cohort", episodes)
+    replies = write_rows(out.with_suffix(".jsonl"), rows)
+    model = ["model=replay", f"model.path={replies}", f"model.name={name}"]
+    done = cli("run", *cohort, *model, "arms=[full]", *words, f"out={out}")
+    assert done.code == code, done.err
+    return out
+
+
+def first(right):
+    return lambda n, asked: asked["answer"] if n < right or asked["id"] == "rx" else "C"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranking")
+    for name, right in RIGHT.items():
+        # One has its patients in another order, and one plays another arm first.
+        episodes = patients()[:: -1 if name == "mid" else 1]
+        play(folder, name, episodes, first(right), *["arms=[undated,full]"] * (name == "low"))
+    return folder
+
+
+def compared(*words):
+    return json.loads(cli("compare", *words, "--json").out)
+
+
+def ranks(found):
+    return {each["run"]: each["rank"] for each in found["ranking"]}
+
+
+def rows_of(file):
+    return list(csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines()))
+
+
+def on_page(file, title):
+    """The first words of each cell of the table under that title."""
+    table = file.read_text(encoding="utf-8").partition(title)[2].partition("</table>")[0]
+    rows = (re.findall(r"<td[^>]*>([^<]*)", row) for row in table.split("<tr>"))
+    return [[*map(unescape, row)] for row in rows if row]
+
+
+def by_holm():
+    """Each pair's corrected p, from scipy's exact test and Holm's steps."""
+    gaps = {pair: RIGHT[pair[0]] - RIGHT[pair[1]] for pair in combinations(RIGHT, 2)}
+    ps = {pair: binomtest(0, gap).pvalue if gap else 1 for pair, gap in gaps.items()}
+    adjusted, highest = {}, 0
+    for step, pair in enumerate(sorted(ps, key=ps.get)):
+        adjusted[pair] = highest = max(highest, min(1, (len(ps) - step) * ps[pair]))
+    return adjusted
+
+
+def test_every_verdict_star_and_rank_is_the_same_in_all_three_places_in_any_order(folder, tmp_path):
+    ps = by_holm()
+    # 6 lost of 6 would be significant alone, and is not among ten pairs. 8 of 8 is.
+    assert binomtest(0, 6).pvalue < 0.05 < ps["top", "close"] and ps["top", "mid"] < 0.05
+    verdicts = {pair: "higher" if p <= 0.05 else "inconclusive" for pair, p in ps.items()}
+    expected = {"top": 1, "twin": 1, "close": 1, "mid": 3, "low": 5}
+    shown = [[name, f"{rank}{'★' * (rank == 1)}"] for name, rank in expected.items()]
+    sentences = set()
+    for order in random.Random(0).sample(list(permutations(RIGHT)), 4) + [[*RIGHT][::-1]]:
+        runs = [folder / name for name in order]
+        found = compared(*runs)
+        assert found["ranking"] == [{"run": run, "rank": rank} for run, rank in expected.items()]
+        strict = {
+            (c["arm"], c["against"]): c for c in found["contrasts"] if c["metric"] == "strict"
+        }
+        assert len(strict) == len(ps)
+        for (high, low), p in ps.items():
+            sign, c = (1, strict[high, low]) if (high, low) in strict else (-1, strict[low, high])
+            assert c["p_adjusted"] == pytest.approx(p)
+            assert sign * c["delta"] == pytest.approx((RIGHT[high] - RIGHT[low]) / PATIENTS)
+            assert sign * (c["gained"] - c["lost"]) == RIGHT[high] - RIGHT[low]
+            assert c["verdict"] == (["", "higher", "lower"][sign] if p <= 0.05 else "inconclusive")
+            assert (c["low"] * c["high"] > 0) == (p <= 0.05) and c["low"] < c["delta"] < c["high"]
+
+        page, paper = tmp_path / "page.html", tmp_path / "paper.html"
+        assert cli("report", *runs, "--out", page).code == 0
+        printed = cli("compare", *runs).out, cli("table", *runs, f"out={paper}").out
+        for text in printed:
+            assert text.strip().startswith(found["finding"])
+            assert [[*x] for x in re.findall(r"^(\w+) +(\d★?) ", text, re.M)] == shown
+        for file, title in ((page, "<h3>Ranking"), (paper, "</p>")):
+            assert found["finding"] in unescape(file.read_text(encoding="utf-8"))
+            assert [row[:2] for row in on_page(file, title)[:-1]] == shown
+        pairs = [row for row in on_page(page, "Every pair") if row[0] == "Strict success"]
+        assert {tuple(row[1].split(" vs ")): row[3] for row in pairs} == verdicts
+        starred = {row[0] for row in on_page(paper, "<h2>") if "★" in "".join(row)}
+        assert starred == {"top", "twin", "close"}
+        sentences.add(found["finding"])
+    (sentence,) = sentences
+    assert sentence.startswith("top and twin tie for best, with 90.0% strict success, 15.0 points")
+
+
+def test_the_sentence_says_whether_the_lead_is_settled(folder):
+    said = compared(folder / "low", folder / "top")["finding"]
+    assert said.startswith("top is best, with 90.0% strict success, 65.0 points ahead of low")
+    assert "That is settled" in said
+    said = compared(folder / "mid", folder / "close", folder / "low")["finding"]
+    assert "close is best so far" in said and "not settled" in said and "told from mid." in said
+
+
+def test_runs_that_cannot_be_compared_get_no_rank_and_every_export_says_why(folder, tmp_path):
+    perfect = first(PATIENTS)
+    odd = {
+        "stopped": ("no result", lambda n, asked: n and asked["answer"], patients(), [], 3),
+        "kind": ("matching", perfect, patients(), ["matching=exact"], 0),
+        "armless": ("did not play the arm full", perfect, patients(), ["arms=[undated]"], 0),
+        "few": ("other patients", perfect, patients(8), [], 0),
+    }
+    runs = [play(tmp_path, k, of, say, *w, code=c) for k, (_, say, of, w, c) in odd.items()]
+    runs += folder / "low", folder / "top"
+    found = compared(*runs[:3], *runs[4:])
+    assert ranks(found) == {"top": 1, "low": 2, "armless": None, "kind": None, "stopped": None}
+    tested = {(c["arm"], c["against"]) for c in found["contrasts"] if c["p"] is not None}
+    assert tested == {("top", "low")}
+    assert all(odd[x["run"]][0] in x["why_unranked"] for x in found["ranking"][2:])
+
+    page, tables = tmp_path / "page.html", tmp_path / "tables"
+    assert cli("report", *runs, "--no-cases", "--out", page, "--tables", tables).code == 0
+    files = [page, *tables.glob("ranking.*")]
+    for extension in ("csv", "md", "tex", "html"):
+        files.append(tmp_path / f"paper.{extension}")
+        assert cli("table", *runs, f"out={files[-1]}").code == 3
+    assert len(files) == 8
+    for file in files:
+        text = file.read_text(encoding="utf-8")
+        assert [why for why, *_ in odd.values() if why not in text] == [], file
+    lines = rows_of(tables / "ranking.csv")
+    assert {x["Run"]: x["Rank"] for x in lines if x["Rank"]} == {"top": "1", "low": "2"}
+
+
+def test_of_two_equal_groups_neither_is_ranked(folder, tmp_path):
+    others = [play(tmp_path, name, patients(), first(5), "matching=exact") for name in "ab"]
+    found = compared(folder / "top", folder / "low", *others)
+    assert set(ranks(found).values()) == {None} and "cannot be ranked" in found["finding"]
+
+
+def test_controls_get_no_star_and_the_oracle_takes_none_from_a_model(tmp_path):
+    arms = "arms=[gold_history,full]"
+    runs = [play(tmp_path, name, patients(12), first(n), arms) for name, n in (("a", 12), ("b", 0))]
+    cohort = write_cohort(tmp_path / "cohort", patients(12))
+    assert cli("run", *cohort, "model=oracle", arms, f"out={tmp_path / 'oracle'}").code == 0
+    found = compared(tmp_path / "oracle", *runs)
+    assert (found["arm"], ranks(found)) == ("full", {"a": 1, "b": 2, "oracle": None})
+    assert "★" not in cli("compare", *runs, "--arm", "gold_history").out
+    cli("table", tmp_path / "oracle", *runs, f"out={tmp_path / 't.html'}")
+    assert on_page(tmp_path / "t.html", "<h2>")[:2] == [
+        ["oracle", "100.0%", "100.0%"],
+        ["a", "100.0%", "100.0%★"],
+    ]
+
+
+def test_groups_and_strata_as_axes(folder, tmp_path):
+    out, runs = tmp_path / "t.csv", (folder / "top", folder / "mid")
+
+    def cells(*words):
+        assert cli("table", *words, f"out={out}").code == 0
+        return [[*row.values()][:4] for row in rows_of(out)]
+
+    assert cells(*runs, "columns=strata.site") == [
+        *(["top", "early", "30", "30"], ["top", "late", "6", "10"]),
+        *(["mid", "early", "28", "30"], ["mid", "late", "0", "10"]),
+    ]
+    assert cells(runs[0], "rows=group", "columns=strata.site", "metric=task_accuracy") == [
+        *(["dx", "early", "30", "30"], ["dx", "late", "6", "10"]),
+        *(["rx", "early", "30", "30"], ["rx", "late", "10", "10"]),
+    ]
+    cli("table", *runs, "columns=strata.site", f"out={tmp_path / 't.html'}")
+    # 2 lost of 2 are not significant, and 6 of 6 are.
+    assert on_page(tmp_path / "t.html", "<h2>")[1] == ["mid", "93.3%★", "0.0%"]
+    assert "strata.site" in cli("table", *runs, "columns=strata.sight").err
+
+
+def test_balanced_accuracy_is_scikit_learns_however_the_options_are_lettered(tmp_path):
+    draw, stages = random.Random(1), ["T1", "T2", "T3"]
+    golds = draw.choices(stages, [6, 3, 1], k=60)
+    said = {
+        "reader": [gold if draw.random() < 0.8 else draw.choice(stages) for gold in golds],
+        "lazy": ["T1"] * 60,
+    }
+    episodes = []
+    for n, gold in enumerate(golds):
+        options = dict(zip("ABC", draw.sample(stages, 3), strict=True))
+        letter = next(key for key in options if options[key] == gold)
+        episodes.append(episode(f"p{n}", tasks=[task("t", "staging", 2, letter, options=options)]))
+
+    def saying(texts):
+        return lambda n, asked: next(k for k, text in asked["options"].items() if text == texts[n])
+
+    runs = [play(tmp_path, name, episodes, saying(texts)) for name, texts in said.items()]
+    printed = cli("table", *runs, "metric=balanced_accuracy", f"out={tmp_path / 't.csv'}").out
+    for row, run in zip(rows_of(tmp_path / "t.csv"), runs, strict=True):
+        value, low, high = (float(row[key]) for key in ("value", "low", "high"))
+        assert low < value == pytest.approx(balanced_accuracy_score(golds, said[row["model"]]))
+        arm = summary(run)["arms"]["full"]
+        own = {"value": value, "low": low, "high": high, "baseline": 1 / 3}
+        assert arm["balanced_accuracy"] == pytest.approx(own)
+        assert arm["staging"]["t"]["balanced_accuracy"] == pytest.approx(own)
+    assert re.search(r"reader is best, with \S+ balanced accuracy.*That is settled", printed)
+
+
+def test_changed_lists_what_the_second_run_broke_and_then_what_it_mended(folder, tmp_path):
+    def after(n, asked):
+        return "C" if (n, asked["id"]) == (39, "rx") else first(37)(n, asked)
+
+    runs = folder / "top", play(tmp_path, "after", patients(), after)
+    assert compared(*runs, "--changed")["changed"] == [
+        {"episode": "p39", "task": "rx", "trial": 0, "right": ["top"], "wrong": ["after"]},
+        {"episode": "p36", "task": "dx", "trial": 0, "right": ["after"], "wrong": ["top"]},
+    ]
+    assert re.search(r"top +after +p39 +rx", cli("compare", *runs, "--changed").out)
+
+
+def test_golds_to_check_need_several_models_that_read_the_patient(tmp_path):
+    def reading(*slips):
+        """p3's gold is wrong. A slip is a patient whom this model gets wrong."""
+        wrong = {(n, "dx") for n in (3, *slips)}
+        return lambda n, asked: "C" if (n, asked["id"]) in wrong else asked["answer"]
+
+    def listed(*runs):
+        return [[*each.values()] for each in compared(*runs)["golds_to_check"]]
+
+    a, b, c = (
+        play(tmp_path, name, patients(12), reading(*slips))
+        for name, slips in (("a", [5]), ("b", [5]), ("c", [7]))
+    )
+    assert listed(c, a, b) == [["p3", "dx", "B (second)", "C (third)", 3, 3]]
+    assert listed(a, play(tmp_path, "a", patients(12), reading(5), out="again")) == []
+    assert listed(*(play(tmp_path, name, patients(12), lambda *_: "A") for name in "xyz")) == []
+    assert re.search(r"Golds to check(.*\n)+p3 +dx", cli("compare", a, b, c).out)
+    for words, shown in (([], True), (["--no-cases"], False)):
+        cli("report", a, b, c, *words, "--out", page := tmp_path / f"{shown}.html")
+        assert ("Golds to check" in page.read_text(encoding="utf-8")) == shown
+
+
+def test_the_guide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = [cli(*words) for words in doc_commands("docs/compare.md")]
+    assert {each.code for each in done} == {0}
+    assert done[1].out.strip().startswith("model=oracle is best")
+
+
+@pytest.mark.browser
+def test_the_page_opens_with_the_ranking_and_filters_as_changed_does(folder, page, tmp_path):
+    runs = [folder / name for name in ("low", "close", "top")]
+    cli("report", *runs, "--out", tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    table = page.locator("#ranking table").first.bounding_box()
+    assert table["y"] + table["height"] < page.viewport_size["height"]
+    assert page.locator("#findings details.own:not([open])").count() == 3
+    page.get_by_text("The tasks on which the runs differ").click()
+    page.wait_for_selector("table.grid")
+    cells = page.locator("a.cell:not(.same)").evaluate_all("all => all.map(a => a.href)")
+    changed = compared(*runs, "--changed")["changed"]
+    assert len(cells) == 3 * len(changed) == 3 * 26
+    places = {re.search(r"id=(\w+)&task=(\w+)", link).groups() for link in cells}
+    assert places == {(each["episode"], each["task"]) for each in changed}
