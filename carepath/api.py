@@ -81,7 +81,7 @@ class Run:
 
     @cached_property
     def contrasts(self) -> "DataFrame":
-        """A row for each metric of each arm against the first, with its rank."""
+        """A row for each metric of each arm against the first."""
         from pandas import DataFrame
 
         return DataFrame(self.summary["contrasts"]).assign(complete=self.complete)
@@ -128,7 +128,7 @@ def open_runs(*paths: Run | str | os.PathLike[str]) -> Runs:
 def compare(
     *runs: Run | str | os.PathLike[str], arm: str | None = None, overlap: bool = False
 ) -> "DataFrame":
-    """As `carepath compare`: a row for each metric of each run against the first."""
+    """As `carepath compare`: a row for each metric of each run against the first, with its rank."""
     from pandas import DataFrame
 
     if len(folders := _labelled(runs)) < 2:

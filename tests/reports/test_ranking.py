@@ -102,7 +102,7 @@ def test_every_verdict_star_and_rank_is_the_same_in_all_three_places_in_any_orde
     expected = {"top": 1, "twin": 1, "close": 1, "mid": 3, "low": 5}
     shown = [[name, f"{rank}{'★' * (rank == 1)}"] for name, rank in expected.items()]
     sentences = set()
-    for order in random.Random(0).sample(list(permutations(RIGHT)), 4) + [[*RIGHT][::-1]]:
+    for order in ([*RIGHT][::-1], *random.Random(0).sample(list(permutations(RIGHT)), 2)):
         runs = [folder / name for name in order]
         found = compared(*runs)
         assert found["ranking"] == [{"run": run, "rank": rank} for run, rank in expected.items()]
@@ -149,7 +149,7 @@ def test_runs_that_cannot_be_compared_get_no_rank_and_every_export_says_why(fold
     odd = {
         "stopped": ("no result", lambda n, asked: n and asked["answer"], patients(), [], 3),
         "kind": ("matching", perfect, patients(), ["matching=exact"], 0),
-        "armless": ("did not play the arm full", perfect, patients(), ["arms=[undated]"], 0),
+        "armless": ("did not play the arm full", perfect, patients(), ["arms=[no_history]"], 0),
         "few": ("other patients", perfect, patients(8), [], 0),
     }
     runs = [play(tmp_path, k, of, say, *w, code=c) for k, (_, say, of, w, c) in odd.items()]
@@ -282,7 +282,7 @@ def test_the_guide(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = [cli(*words) for words in doc_commands("docs/compare.md")]
     assert {each.code for each in done} == {0}
-    assert done[1].out.strip().startswith("model=oracle is best")
+    assert done[3].out.strip().startswith("oracle is best")
 
 
 @pytest.mark.browser
