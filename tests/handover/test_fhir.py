@@ -167,6 +167,7 @@ def test_what_cannot_be_shown_is_counted_by_type_and_reason(read):
         resource("Condition", "f", recordedDate="2020-01-01", verificationStatus=coded("refuted")),
         resource("Procedure", "g", performedDateTime="2020-01-01", status="not-done"),
         resource("Procedure", "h", performedString="as a child"),
+        resource("Condition", "unset", recordedDate="1900-01-01T00:00:00Z"),
         resource("Claim", "i"),
         resource("Encounter", "open", status="in-progress"),
         note("j", "So far.", visit=ref("Encounter/open")),
@@ -176,7 +177,7 @@ def test_what_cannot_be_shown_is_counted_by_type_and_reason(read):
     )
     assert found.events == []
     assert [line.removeprefix("Left out, for ") for line in found.notes[1:]] == [
-        "a date that cannot be read: 1 DiagnosticReport, 1 Observation.",
+        "a date that cannot be read: 1 Condition, 1 DiagnosticReport, 1 Observation.",
         "a type that is not read: 1 Claim.",
         "an attachment that is not in the export: 1 DocumentReference.",
         "an attachment that is not text, HTML, Word or PDF: 1 DocumentReference.",
@@ -316,6 +317,10 @@ def test_bulk_files_read_as_the_bundle_does(read, tmp_path):
     bulk, whole = read_fhir(files), read(*resources)
     assert (bulk.events, bulk.patients) == (whole.events, whole.patients) and len(bulk.events) == 4
     assert [(row.file, row.reason) for row in bulk.unplaced] == [(files[2], "not FHIR")]
+
+
+def test_half_a_character_is_a_question_mark(read):
+    assert read(result("ER \ud83d")).events[-1].text == "ER ?: yes"
 
 
 def test_a_damaged_file_stops_the_import(tmp_path):

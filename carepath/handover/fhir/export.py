@@ -43,7 +43,10 @@ def resources_in(file: Path) -> Iterator[Resource]:
 
 def _parsed(text: str, file: Path, line: int) -> Any:
     try:
-        return json.loads(text, parse_float=str, parse_int=str, strict=False)
+        data = json.loads(text, parse_float=str, parse_int=str, strict=False)
+        if re.search(r"\\u[dD]", text):  # a text that was cut short may end in half a character
+            return json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+        return data
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{file}, line {line or getattr(error, 'lineno', 1)}: not valid JSON. Export the file "

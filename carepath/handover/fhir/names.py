@@ -16,7 +16,7 @@ class Names:
     def __init__(self, patients: list[dict[str, Any]], others: Sequence[str] = ()) -> None:
         people = [*patients, *items(patients, "contact")]
         maiden = [*extensions(patients, "mothersMaidenName")]
-        names = [*spellings(items(people, "name")), *items(maiden, "valueString")]
+        names = [*spellings(items(people, "name")), first(maiden, "valueString")]
         places = items(people, "address.line address.text address.postalCode")
         numbers = items(people, "id identifier.value telecom.value")
         full = [name for name in [*names, *others] if " " in name or not name.isascii()]

@@ -14,7 +14,8 @@ _TIME = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(T.+)?)?)?")
 def read_time(text: str) -> date:
     """2018-03 is 31 March. Midnight is its whole day, since exports write it for "unknown"."""
     try:
-        if not (found := _TIME.fullmatch(text)):
+        # Databases write 0001-01-01, 1900-01-01 or 9999-12-31 where they have no date.
+        if not (found := _TIME.fullmatch(text)) or not "1900" < found[1] < "9999":
             raise ValueError
         if found[4]:
             when = datetime.fromisoformat(text).replace(microsecond=0)
