@@ -79,7 +79,6 @@ def dates_in(path: str, day_first: bool | None) -> list[Dated]:
 
 def one_day(dates: Sequence[Dated]) -> date:
     """The one day that all of a path's dates name. Raises `Doubt`."""
-    dates = [each for each in dates if not each.birth]
     if not dates:
         raise Doubt("no date", _RENAME)
     for each in dates:

@@ -82,7 +82,7 @@ def _read(root: Path, settings: Import) -> tuple[Found, Spreadsheet | None]:
     names.meet(map(names.of_file, files.volumes))
     if not names.roster:
         names.meet(map(names.of_file, files.documents))
-    names.note_spellings([*files.volumes, *files.documents])
+    names.survey([*files.volumes, *files.documents])
 
     recorded = len(found.events)
     place_studies(files, owners, names, found, settings.encoding)
@@ -183,7 +183,7 @@ def _next(root: Path, found: Found, sheet: Spreadsheet | None, settings: Import)
         keys["columns.patient"] = "" if sheet.has_usual_heading else sheet.heading
     keys |= {"dates": settings.dates or "", "encoding": settings.encoding or ""}
     words = [f"cohort.{key}={value}" for key, value in keys.items() if value]
-    if not (sheet or found.patients):
+    if not (sheet or found.patients or any(settings.out.glob("patients.*"))):
         yield f"Put a row for each patient in {_typed(settings.out / 'patients.csv')}."
     yield f"Write the questions in {_typed(settings.out / 'questions.yaml')}. Then run:"
     yield f"  {shlex.join(['carepath', 'check', 'cohort=tables', *words])}"

@@ -63,7 +63,7 @@ class Placer:
         if len(days) > 1 or (days and any(not days & each.days for each in named)):
             texts = " and ".join([*map(str, sorted(days)), *(each.text for each in named)])
             raise Doubt("two dates", f"Its path and its BIDS table have {texts}. Make them agree.")
-        return patient, min(days) if days else name.day(self._names.born.get(patient))
+        return patient, min(days) if days else self._names.day(name, patient)
 
     def place_documents(self, files: Sequence[Path]) -> None:
         seen: dict[tuple[str, date, bytes], str] = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -162,18 +162,16 @@ class Name:
             raise Doubt("several patients", f"Its path could mean {some(sorted(ids), 4)}. {_ADD}")
         return min(patients)
 
-    def day(self, born: date | None = None) -> date:
-        """Raises `Doubt`. A folder such as `export 2024-06-01`, above the patient's, is no date."""
+    def own_dates(self, born: date | None = None) -> list[Dated]:
+        """A folder such as `export 2024-06-01`, above the patient's, dates nothing."""
         above = self.text.rfind("/", 0, self.mentions[0].start) if self.mentions else -1
         rest = f"/{self.rest()}"
-        return one_day(
-            [
-                each
-                for each in self.dates
-                if each.start > above or rest[each.start] + rest[each.end + 1] == "//"
-                if born not in each.days
-            ]
-        )
+        return [
+            each
+            for each in self.dates
+            if each.start > above or rest[each.start] + rest[each.end + 1] == "//"
+            if born not in each.days and not each.birth
+        ]
 
 
 class Names:
@@ -184,6 +182,7 @@ class Names:
         self.born: dict[str, date | None] = {}
         self.respelt: dict[str, str] = {}
         """The patients who were found under an id with other leading zeros, and that id."""
+        self._distrusted: set[str] = set()
         self._spellings: defaultdict[Key, set[Key]] = defaultdict(set)
 
     def of_file(self, file: Path) -> Name:
@@ -201,9 +200,31 @@ class Names:
             if name and not self.roster.exactly(key_of(name)):
                 self.roster.add(name, name)
 
-    def note_spellings(self, files: Iterable[Path]) -> None:
-        for mention in (m for file in files for m in self.of_file(file).mentions[:1]):
-            self._spellings[unpadded(mention.key)].add(mention.key)
+    def survey(self, files: Iterable[Path]) -> None:
+        """Note what the paths say of each other, before any of them is believed."""
+        for name in map(self.of_file, files):
+            for mention in name.mentions[:1]:
+                self._spellings[unpadded(mention.key)].add(mention.key)
+            if dates := [each for each in name.own_dates() if each.days]:
+                self.contradict(name, dates[-1].days)
+
+    def contradict(self, name: Name, days: Set[date]) -> bool:
+        """Distrust the dates of those folders that hold something of another day."""
+        wrong = [each for each in name.own_dates() if each.days and days.isdisjoint(each.days)]
+        self._distrusted.update(name.text[: each.end] for each in wrong)
+        return bool(wrong)
+
+    def day(self, name: Name, patient: str) -> date:
+        """Raises `Doubt`."""
+        dates = name.own_dates(self.born.get(patient))
+        day = one_day(dates)
+        if all(name.text[: each.end] in self._distrusted for each in dates if each.days):
+            raise Doubt(
+                "two dates",
+                f"Its folder is named {day}, but holds files of other days. Move it out with its "
+                "date in its name, or add a row for it to events.csv.",
+            )
+        return day
 
     def patient(self, name: Name) -> str:
         """Where paths have both 7 and 007, those may be two patients. Raises `Doubt`."""

@@ -1,5 +1,6 @@
 """Whose each DICOM file is, where its header, its folder and the spreadsheet may disagree."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,12 +8,14 @@ from pathlib import Path
 from carepath._util.wording import some
 from carepath.handover.headers import Header
 from carepath.handover.names import Name, Names
-from carepath.handover.roster import Key, key_of, shape_of, unpadded
+from carepath.handover.roster import TITLES, Key, folded, key_of, shape_of, unpadded
 from carepath.handover.rows import Doubt
 
 Group = tuple[Path, Header]
 """The files of one folder that have one header."""
 
+_MOST_STUDIES = 20  # of a hand-over with one patient
+_CALLED_PATIENT = re.compile(rf"(p|pat|{'|'.join(sorted(TITLES))})[-_ #]?\d")
 _ADD = "Correct that, or add a row for the study to events.csv."
 
 
@@ -51,12 +54,18 @@ def _are_several(groups: list[Group]) -> bool:
 
 
 def _is_everybodys(key: Key, groups: list[Group], names: Names) -> bool:
-    """Whether the only id in the headers lies in the folders of several others."""
+    """Whether the only id in the headers lies in the folders of several patients."""
     paths = [names.of_folder(folder) for folder, _ in groups]
     ids = {first.key for name in paths for first in (name.mentions or name.strangers)[:1]}
-    return (
-        len(ids) > 1 and key not in ids and all(name.mentions or name.stranger() for name in paths)
-    )
+    known = {first.key for name in paths for first in name.mentions[:1]}
+    several = len(known) > 1 or len(_called_patients(paths)) > 1 or len(ids) > _MOST_STUDIES
+    return several and key not in ids
+
+
+def _called_patients(paths: Iterable[Name]) -> dict[Key, str]:
+    """The unknown ids, such as P3 and `Patient 3`, that are plainly no study's number."""
+    ids = filter(None, (name.stranger() for name in paths))
+    return {key_of(each): each for each in ids if _CALLED_PATIENT.match(folded(each))}
 
 
 def _by_folder(folder: Path, header: Header, names: Names) -> str | Doubt:
@@ -83,8 +92,10 @@ def _match(by_id: Mapping[Key, list[Group]], names: Names) -> dict[Key, str | Do
     offers: dict[Key, frozenset[str]] = {}
     claims: defaultdict[str, set[Key]] = defaultdict(set)
     for key in (key for key in by_id if not roster.exactly(key)):
-        folders = (names.of_folder(folder) for folder in {f for f, _ in by_id[key]})
+        folders = [names.of_folder(folder) for folder in {f for f, _ in by_id[key]}]
         named = frozenset(p for name in folders for m in name.mentions[:1] for p in m.patients)
+        if not named and len(called := _called_patients(folders)) > 1 and key not in called:
+            named = frozenset(called.values())
         offers[key] = roster.but_for_zeros(key) or named
         for patient in offers[key]:
             claims[patient].add(key)

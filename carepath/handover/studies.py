@@ -62,9 +62,8 @@ def place_studies(
             found.unplaced += key.about([file])
         else:
             studies[key].append(file)
-    if misnamed := sum(
-        _has_other_day(own[0].parent, key[1], names) for key, own in studies.items()
-    ):
+    folders = [(own[0].parent, day) for (_, day, _), own in studies.items()]
+    if misnamed := sum(names.contradict(names.of_folder(each), {day}) for each, day in folders):
         found.notes.append(
             f"For {count(misnamed, 'study folder')}, the name has another date than the headers, "
             "whose date was taken. If those were shifted, the documents' dates must be too."
@@ -88,7 +87,7 @@ def _study_of(
         return owner
     if not header.dates:
         try:
-            return owner, names.of_folder(folder).day(names.born.get(owner)), header.study
+            return owner, names.day(names.of_folder(folder), owner), header.study
         except Doubt as doubt:
             fix = doubt.fix.replace("its name", "its folder's name")
             return Doubt(doubt.reason, f"The header has no date, or a dummy. {fix}")
@@ -99,11 +98,6 @@ def _study_of(
             "shifted. Add a row for the study to events.csv, with the date that fits the record.",
         )
     return owner, header.dates[0], header.study
-
-
-def _has_other_day(folder: Path, day: date, names: Names) -> bool:
-    days = {day for each in names.of_folder(folder).dates for day in each.days}
-    return bool(days) and day not in days
 
 
 class _Study:

@@ -255,6 +255,34 @@ def test_an_id_that_everybody_has_merges_nobody(header):
     assert [event["patient"] for event in Imported().events] == ["P1", "P2"]
 
 
+def test_folders_that_number_studies_do_not_part_a_patient():
+    scan("A1001", "88001")
+    scan("A1002", "88001", "20240601")
+    assert [event["patient"] for event in Imported().events] == ["88001", "88001"]
+
+
+def test_one_header_in_two_patients_folders_is_placed_in_neither():
+    scan("P1", "88001")
+    scan("P2/a", "88002")
+    scan("P2/b", "88001", "20240601")
+    result = Imported()
+    assert result.placed == [("88002", "2024-01-10", "imaging")]
+    assert result.reasons == {"several patients"}
+
+
+def test_a_folder_that_holds_other_days_dates_nothing():
+    """It is then the day of admission or of export, and a later note would be shown too early."""
+    scan("P1 2024-01-03/MRI", "P1", "20240110")
+    scan("P2/2024-01-10/MRI", "P2", "20240110")
+    write("P1 2024-01-03/follow-up.txt")
+    write("P2/2024-01-10/report.txt")
+    write("P2/2024-02-01/follow-up.txt")
+    write("P2/2024-02-01/2024-09-09 relapse.txt")
+    result = Imported()
+    assert [e["path"] for e in result.events if e["kind"] == "note"] == ["P2/2024-01-10/report.txt"]
+    assert list(result.left.values()) == ["two dates"] * 3
+
+
 def test_two_people_under_one_id_are_not_placed():
     scan("P1/a", PatientBirthDate="19600101")
     scan("P1/b", day="20240601", PatientBirthDate="19750505")

@@ -26,6 +26,10 @@ def outcome(read):
         return doubt.reason
 
 
+def day_of(names, path):
+    return outcome(lambda: names.day(names.of_file(ROOT / path), "P01"))
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -44,7 +48,7 @@ def outcome(read):
     ],
 )
 def test_the_usual_spellings_of_a_date(name):
-    assert outcome(names_of("P01").of_file(ROOT / f"P01/{name}.txt").day) == "2024-01-13"
+    assert day_of(names_of("P01"), f"P01/{name}.txt") == "2024-01-13"
 
 
 @pytest.mark.parametrize(
@@ -78,7 +82,7 @@ def test_the_usual_spellings_of_a_date(name):
     ],
 )
 def test_a_date_is_never_guessed(path, expected):
-    assert outcome(names_of("P01", "20231105").of_file(ROOT / path).day) == expected
+    assert day_of(names_of("P01", "20231105"), path) == expected
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ def test_a_date_is_never_guessed(path, expected):
 )
 def test_the_order_of_day_and_month_is_the_users(day_first, name, expected):
     names = names_of("P01", day_first=day_first)
-    assert outcome(names.of_file(ROOT / f"P01/{name}.txt").day) == expected
+    assert day_of(names, f"P01/{name}.txt") == expected
 
 
 @pytest.mark.parametrize(
