@@ -202,6 +202,11 @@ def test_patients_in_one_table_only_are_counted(tmp_path):
     ]
 
 
+def test_tables_that_share_no_patient_show_their_ids(tmp_path):
+    with pytest.raises(InputError, match="Its ids are P7, and those of the events 007"):
+        load(write(tmp_path, changed(PATIENTS[:2], 1, **{"Patient ID": "P7"})))
+
+
 def test_a_run_states_what_was_left_out_and_keeps_no_other_column(tmp_path):
     write(tmp_path, changed(PATIENTS, 2, cN=""))
     cohort, out = ("cohort=tables", f"cohort.path={tmp_path}"), tmp_path / "run"

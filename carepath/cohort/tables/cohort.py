@@ -32,7 +32,7 @@ from carepath.cohort.tables.columns import (
 from carepath.cohort.tables.dates import settle_dates
 from carepath.cohort.tables.events import Files, timeline
 from carepath.cohort.tables.golds import CellError, TypedGolds, parted
-from carepath.cohort.tables.patients import Asked, ask, count_left_out, read_patients
+from carepath.cohort.tables.patients import Asked, ask_all, read_patients
 from carepath.cohort.tables.questions import Question, read_questions
 from carepath.cohort.tables.sheets import Row, Table, plain, read_table
 from carepath.errors import InputError
@@ -104,17 +104,9 @@ class Tables(TypedGolds):
         every_row = [row for table in tables.values() for row in table.rows]
         _check_spellings(every_row, ("cluster", STRATUM), findings)
         if questions:
-            asked = {
-                patient: ask(own[0], questions, self.answers, findings)
-                for patient, own in sheet.items()
-                if patient in events
-            }
-            count_left_out(asked, findings)
-            if not findings.faults and not any(each.tasks for each in asked.values()):
-                findings.faults.append(
-                    f"{tables[word].name}: no patient has both events and a gold. Its ids are "
-                    f"{some(sheet, 3)}, and those of the events {some(events, 3)}."
-                )
+            asked = ask_all(
+                tables[word].name, sheet, events.keys(), questions, self.answers, findings
+            )
         else:
             asked = {}
             _check_spellings(tables[word].rows, ("id", "group"), findings)

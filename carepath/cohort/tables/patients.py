@@ -1,7 +1,7 @@
 """The patients table: a row for each patient, of which only the columns that are named are read."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,7 +78,30 @@ class Asked:
     reordered: bool = False
 
 
-def ask(row: Row, questions: Sequence[Question], holds: str | None, findings: Findings) -> Asked:
+def ask_all(
+    name: str,
+    sheet: Mapping[str, Sequence[Row]],
+    with_events: Collection[str],
+    questions: Sequence[Question],
+    holds: str | None,
+    findings: Findings,
+) -> dict[str, Asked]:
+    """For the whole table at once, so that its counts hold whichever patients are played."""
+    asked = {
+        patient: _ask(rows[0], questions, holds, findings)
+        for patient, rows in sheet.items()
+        if patient in with_events
+    }
+    _count_left_out(asked, findings)
+    if not findings.faults and not any(each.tasks for each in asked.values()):
+        findings.faults.append(
+            f"{name}: no patient has both events and a gold. Its ids are {some(sheet, 3)}, and "
+            f"those of the events {some(with_events, 3)}."
+        )
+    return asked
+
+
+def _ask(row: Row, questions: Sequence[Question], holds: str | None, findings: Findings) -> Asked:
     cells = {k.removeprefix(_NAMED): v for k, v in row.cells.items() if k.startswith(_NAMED)}
     asked = Asked()
     for question in questions:
@@ -99,7 +122,7 @@ def ask(row: Row, questions: Sequence[Question], holds: str | None, findings: Fi
     return asked
 
 
-def count_left_out(patients: Mapping[str, Asked], findings: Findings) -> None:
+def _count_left_out(patients: Mapping[str, Asked], findings: Findings) -> None:
     """Notes go with the run, so they hold counts. Only warnings name patients."""
     left = Counter(name for asked in patients.values() for name in asked.left_out)
     if left:

@@ -191,7 +191,7 @@ def read_questions(path: Path, findings: Findings) -> list[Question] | None:
         own = {name for name, part in _parts(data) if isinstance(part.get("options"), dict)}
         labelled.append(frozenset(own))
         for (name, part), (_, trial) in zip(_parts(data), _parts(stand_in), strict=True):
-            at = ("tasks", index, *(("fields", name) if name else ()))
+            at: Location = ("tasks", index, "fields", name) if name else ("tasks", index)
             faults += [((*at, key), f"{problem}.") for key, problem in _read_columns(part, trial)]
     draft = Draft({"id": "any", "tasks": stand_ins}, str(path), locate=locate)
     episode, _, found = validate(draft.data)
