@@ -12,7 +12,7 @@ def suggest(typed: str, known: Iterable[str]) -> str:
     by_case = {name.lower().removeprefix(group): name for name in names}
     own = typed.lower().removeprefix(group)
     near = [name for name in by_case if name.endswith(f".{own}")]
-    if near := near or difflib.get_close_matches(own, by_case, n=1, cutoff=0.65):
+    if near := near or difflib.get_close_matches(own, by_case, n=1, cutoff=0.6 if group else 0.65):
         return f"Did you mean {by_case[near[0]]}?"
     return f"Choose from: {some(names, 40)}." if names else "Remove it."
 
