@@ -31,6 +31,7 @@ from carepath.explain.changes import Change, Subject
 from carepath.explain.search import Outcome, Search
 from carepath.models.base import Model
 from carepath.models.in_memory import weights_in
+from carepath.models.local.base import LocalModel
 from carepath.report.outputs import write_run
 from carepath.request import Reply, Usage
 from carepath.scoring import causes
@@ -43,7 +44,7 @@ from carepath.serving.faults import withdraw
 from carepath.store.folder import refuse_to_overwrite, run_folder, writing
 from carepath.store.manifest import Service
 from carepath.store.records import MODEL, document_row, meta_rows
-from carepath.store.store import Store
+from carepath.store.store import DifferentRun, Store
 
 log = logging.getLogger("carepath")
 
@@ -116,8 +117,20 @@ def _plan(store: Store, words: Sequence[str], model: Model | None) -> RunPlan:
             "model.prices.output=N"
         )
     plan.check()
-    resume.confirm(store, plan)
+    try:
+        resume.confirm(store, plan)
+    except DifferentRun as error:
+        raise InputError(
+            f"{error}\nOnly the run's own model and cohort can explain it. Add any setting that "
+            "was not inherited, or restore what has changed."
+        ) from error
     return plan
+
+
+def _may_sample(model: Model) -> bool:
+    """Without a temperature a local model is greedy, and nothing is known of any other."""
+    temperature = getattr(model, "temperature", None)
+    return not isinstance(model, LocalModel) if temperature is None else bool(temperature)
 
 
 def _cannot_ask(folder: Path) -> InputError:
@@ -263,7 +276,7 @@ class Explaining(Pass):
         trials = (patient.tasks[arm.name, trial] for trial in range(results.trials))
         same = [result, *(tasks[subject.turn.question.index] for tasks in trials)]
         own, *twins = (outcome(x.reply, x.calls) for x in same if x.reply and x.sent == result.sent)
-        sampled = getattr(self._plan.model_in(arm), "temperature", None) != 0
+        sampled = _may_sample(self._plan.model_in(arm))
         search = Search(subject, ask, own, task.needs, self._scope.calls, sampled)
         finding = await search.finding(twins)
         return Explained(finding=finding, proofs=search.proofs, basis=basis_of(result, results))

@@ -153,14 +153,18 @@ class Search:
         """Each group is a fact, in all the entries that state it. The answer needs every group."""
         record = {entry.id for entry in self.subject.turn.entries}
         entries = [name for name in self.subject.entries if name in record]
-        rest, groups = entries, []
+        rest, groups = entries, list[list[str]]()
 
         async def turns(names: frozenset[str]) -> bool:
             return await self._turns(Change(removed=names))
 
         while await turns(frozenset(rest)):
-            groups.append(await fewest(rest, turns))
-            rest = [name for name in rest if name not in groups[-1]]
+            # A second fact hints at more, and few entries are then tried sooner one by one.
+            later = entries[entries.index(groups[0][-1]) + 1 :] if len(groups) == 1 else []
+            singles = later if len(later) <= _SHORT_RECORD else []
+            found = [[name] for name in singles if await turns(frozenset([name]))]
+            groups += found or [await fewest(rest, turns)]
+            rest = [name for name in rest if name not in chain(*groups)]
         self._decisive = [Change(removed=frozenset(group)) for group in groups]
         self._found["relied_on"] = [name for name in entries if name not in rest]
         await self._slices(groups)

@@ -14,6 +14,7 @@ from carepath.answers import Value
 from carepath.cohort.episode import Answerable, Task
 from carepath.cohort.gold import gold_of
 from carepath.inspect_logs.messages import Messages, output_of, tools_of, usage_of
+from carepath.scoring.causes import ARM_PREFIX
 from carepath.scoring.metrics import leading
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
 from carepath.scoring.summary import Summary
@@ -55,7 +56,8 @@ def log_of(results: Results, summary: Summary, arm: str, *, pictures: bool) -> l
         for name in leading([own.metrics])
     ]
     finished = sum(sample.error is None for sample in samples)
-    times = sorted(call.at for call in results.store.all_calls()) or [0]
+    calls = results.store.all_calls()
+    times = sorted(call.at for call in calls if not call.arm.startswith(ARM_PREFIX)) or [0]
     tokens = sum((sample.model_usage[run.model] for sample in samples), ModelUsage())
     return log.EvalLog(
         status="success" if summary.complete else "cancelled",

@@ -206,6 +206,21 @@ def test_every_needed_fact_is_found_with_its_copies(played):
     assert row["relied_on"] == ["n1", "n4", "n8"] and not row["out_of_calls"]
 
 
+def test_many_needed_facts_fit_the_default_calls(played):
+    facts = {f"n{i}": f"Fact {i}." for i in (0, 2, 3, 5, 6, 8, 9)}
+    with reading(lambda text, _: "A" if text.count("Fact") == len(facts) else "B") as server:
+        (row,) = explained(played(server, [record(**facts)]), "task=dx", "all=true")
+    assert row["relied_on"] == list(facts) and not row["out_of_calls"]
+
+
+def test_a_stated_confidence_is_no_part_of_the_answer(played):
+    numbers = count(50)
+    with reading(lambda *given: f"{misled(*given)}\nConfidence: {next(numbers)}%") as server:
+        run = played(server, [record(n2="Fact.", n7="Decoy.")], "confidence=stated")
+        before = answers(run)
+        assert explained(run)[0]["misled_by"] == ["n7"] and answers(run) == before
+
+
 def test_a_guess_without_the_needed_evidence_is_no_distraction(played):
     tasks = [task("dx", "diagnosis", 20, needs=["n2"])]
     with reading(lambda text, _: "B" if "Fact" in text else "A") as server:

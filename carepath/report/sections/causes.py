@@ -57,7 +57,7 @@ def _sentence(of: ArmCauses, trials: int) -> str:
     )
     failed = count(sum(counts.values()), "failed patient")
     failed += f", summed over {trials} trials" * (trials > 1)
-    return f"Of {failed}, {', '.join(others)}{' and ' * bool(others)}{last}."
+    return f"Of {failed}, {', '.join(others)}{', and ' * bool(others)}{last}."
 
 
 def _by_phase(of: ArmCauses) -> Matrix:
