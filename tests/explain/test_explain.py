@@ -281,13 +281,16 @@ def test_the_budget_and_a_failed_call_stop_it_and_it_resumes(played):
     assert summary(run)["usage"] == usage
 
 
-def test_a_clinical_run_goes_only_to_allowed_hosts(played):
+def test_a_clinical_run_goes_only_to_allowed_hosts(played, monkeypatch):
+    """The test's own server is taken for a remote one."""
+    monkeypatch.setattr("carepath._util.hosts.is_loopback", lambda url: False)
+    allowed = "allow_hosts=[127.0.0.1]"
     with reading(misled) as server:
-        run = played(server, [record() | {"source": "clinical"}])
-        explained(run)
+        run = played(server, [record() | {"source": "clinical"}], allowed)
+        sent, refused = len(server.received), cli("explain", run)
+        assert refused.code == 2 and "allow_hosts" in refused.err.partition("error:")[2]
+        assert len(server.received) == sent and explained(run, allowed)
     assert (run / "causes.jsonl").stat().st_mode & 0o077 == 0
-    refused = cli("explain", run, "all=true", "model.base_url=https://llm.invalid/v1")
-    assert refused.code == 2 and "allow_hosts" in refused.err
 
 
 def test_it_stops_unless_the_request_and_the_model_are_the_runs(played, monkeypatch):
