@@ -115,7 +115,7 @@ def _spreadsheet(root: Path, files: Files, found: Found, named: Path | None) -> 
     tables = [file for file in files.tables if not is_bids_table(file)]
     ids = {key_of(header.patient) for header in set(files.dicom.values())} - {()}
     if named or found.patients:
-        sheet = named and read_spreadsheet(named, ids, ())
+        sheet = read_spreadsheet(named, ids, ()) if named else None
         fix = "Only one spreadsheet of patients is read."
         others = (file for file in tables if not (named and file.samefile(named)))
         found.unplaced += [Unplaced(file, "a table that is not read", fix) for file in others]

@@ -157,9 +157,9 @@ class Name:
         ]
         patients = frozenset.intersection(*(each.patients for each in counted))
         if rivals or len(patients) != 1:
-            ids = {patient for each in counted for patient in each.patients}
-            ids.update(map(self.spelt, rivals))
-            raise Doubt("several patients", f"Its path could mean {some(sorted(ids), 4)}. {_ADD}")
+            meant = {patient for each in counted for patient in each.patients}
+            meant.update(map(self.spelt, rivals))
+            raise Doubt("several patients", f"Its path could mean {some(sorted(meant), 4)}. {_ADD}")
         return min(patients)
 
     def own_dates(self, born: date | None = None) -> list[Dated]:

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 from itertools import count, islice
 
 import openpyxl
@@ -17,7 +16,7 @@ from carepath.synth.mri.head import generator
 from carepath.synth.mri.scanner import Scanner
 from carepath.synth.mri.study import Station, Study
 from carepath.synth.office import as_docx, as_pdf
-from carepath.synth.recipe import Recipe
+from carepath.synth.recipe import Contrast, Recipe
 from carepath.synth.rules import load_rules
 from carepath.synth.tasks import N_CATEGORIES, T_CATEGORIES
 from carepath.synth.timeline import CUTOFFS, EXAM_DAYS, Record, distant_staging, write_record
@@ -25,7 +24,7 @@ from carepath.synth.wording import Writer
 
 _HEADINGS = ("Patient ID", "Age", "Sex", "cT", "cN", "MDT date", "Treatment")
 _PLANS = {"radiotherapy": "RT", "concurrent": "CCRT", "induction": "IC+CCRT", "systemic": "PCT"}
-_SERIES = {"t2": (3, "AX T2 FS"), "t1c": (5, "AX T1+C")}
+_SERIES: dict[Contrast, tuple[int, str]] = {"t2": (3, "AX T2 FS"), "t1c": (5, "AX T1+C")}
 # For each subject of the record, the name and format of its file.
 _FILES = {
     "referral": "referral.docx",
@@ -84,8 +83,10 @@ def _write_scans(
 ) -> None:
     scanner = Scanner(study.head, station.grid, station.labels())
     series = [(sequence, *_SERIES[sequence], number) for sequence in _SERIES]
-    series += [("t1c", 99, "Screen save: tumour board", number)] * (number == 2)
-    series += [("t2", 7, "AX T2 FS", number + 1)] * (number == 6)  # filed under the wrong patient
+    if number == 2:
+        series.append(("t1c", 99, "Screen save: tumour board", number))
+    if number == 6:
+        series.append(("t2", 7, "AX T2 FS", number + 1))  # another patient's
     (scans := folder.path / f"dicom/{number:03}").mkdir(parents=True, exist_ok=True)
     for sequence, place, description, patient in series:
         image = scanner.scan(sequence, generator(record.person.key, sequence))
@@ -100,7 +101,7 @@ def _reports(number: int, record: Record, staging: Staging) -> dict[str, str]:
     reports = {}
     for subject, name in _FILES.items():
         entry = next(each for each in record.entries if each["id"] in record.ids(subject))
-        day: date = entry.get("available_at", entry["at"])
+        day = entry.get("available_at", entry["at"])
         reports[f"{day} {name}"] = entry["text"]
     if number % 6 == 1:
         stage = f"c{staging.t}{staging.n}{staging.m}"

@@ -57,5 +57,6 @@ def write_dicom(
         file.ImagePositionPatient = corner.round(4).tolist()
         file.PixelSpacing = [round(grid.pixel_mm, 6)] * 2
         file.SliceThickness = round(grid.slice_mm, 4)
-        file.update(dict(header))
+        for keyword, value in header.items():
+            setattr(file, keyword, value)
         file.save_as(folder / f"{index + 1:03}.dcm", enforce_file_format=True)
