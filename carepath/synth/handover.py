@@ -24,7 +24,7 @@ from carepath.synth.wording import Writer
 
 _HEADINGS = ("Patient ID", "Age", "Sex", "cT", "cN", "MDT date", "Treatment")
 _PLANS = {"radiotherapy": "RT", "concurrent": "CCRT", "induction": "IC+CCRT", "systemic": "PCT"}
-_SERIES: dict[Contrast, tuple[int, str]] = {"t2": (3, "AX T2 FS"), "t1c": (5, "AX T1+C")}
+_SERIES: dict[Contrast, tuple[int, str]] = {"t2": (3, "AX T2"), "t1c": (5, "AX T1+C")}
 # For each subject of the record, the name and format of its file.
 _FILES = {
     "referral": "referral.docx",
@@ -86,7 +86,7 @@ def _write_scans(
     if number == 2:
         series.append(("t1c", 99, "Screen save: tumour board", number))
     if number == 6:
-        series.append(("t2", 7, "AX T2 FS", number + 1))  # another patient's
+        series.append(("t2", 7, "AX T2", number + 1))  # another patient's
     (scans := folder.path / f"dicom/{number:03}").mkdir(parents=True, exist_ok=True)
     for sequence, place, description, patient in series:
         image = scanner.scan(sequence, generator(record.person.key, sequence))

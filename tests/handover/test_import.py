@@ -2,10 +2,12 @@
 
 import csv
 import os
+import random
 import shlex
 import stat
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import openpyxl
 import pytest
@@ -396,6 +398,48 @@ def test_no_name_of_a_file_and_no_id_reaches_the_model():
     assert "pathology\ntissue was taken." in request and "imaging: mri" in request
     for word in ("4711", "jane", "t4", "carcinoma", "lymphoma", "relapse", "is back"):
         assert word not in request
+
+
+def test_no_later_file_changes_an_earlier_request():
+    """The later files land anywhere, also in the earlier study's own folder."""
+    scan("P1/scans", number=3)
+    write("P1/2024-01-03 referral.txt")
+    write("sheet.csv", "patient,cT,Seen\nP1,T2,2024-02-01\n")
+    OUT.mkdir()
+    (OUT / "questions.yaml").write_text(QUESTION)
+
+    def request():
+        outcome = cli("show", *Imported().command[1:], "slices=2", "out=shown")
+        assert outcome.code == 0, outcome.err
+        return outcome.out, [file.read_bytes() for file in sorted(Path("shown").glob("*.png"))]
+
+    first, rng = request(), random.Random(0)
+    assert "Referral" in first[0] and len(first[1]) == 2
+    for month in range(3, 12):
+        folder = rng.choice(["P1", "P1/scans", "P1/scans/more", "late/P1"])
+        if month % 3 == 0:
+            scan(folder, day=f"2024{month:02}15", number=rng.choice([2, 3]), values=(90, 9, 70, 7))
+        elif month % 3 == 1:
+            write(f"{folder}/2024-{month:02}-15 {rng.choice(['biopsy', 'MRI'])}.txt", "Relapse.")
+        else:
+            volume(f"{folder}/t2 2024-{month:02}-15.nii")
+        assert request() == first
+    assert len(rows("events.csv")) == 11
+
+
+def test_pet_with_its_ct_and_volumes_in_two_files():
+    scan("P1/a", number=2, name="CT lung", Modality="CT")
+    scan("P1/a", number=3, name="CT soft tissue", Modality="CT")
+    scan("P1/a", number=4, name="PET NAC", Modality="PT")
+    scan("P1/a", number=5, name="PET AC", Modality="PT")
+    for name in ("2024-03-03 t2", "undated"):
+        nibabel.save(nibabel.AnalyzeImage(SCAN, np.eye(4)), DIR / f"P1/{name}.hdr")
+    result = Imported()
+    assert [(e["label"], e["path"], e["series"]) for e in result.events] == [
+        ("PET/CT", "P1/a", "3+5"),
+        ("MRI", "P1/2024-03-03 t2.hdr", ""),
+    ]
+    assert result.left["P1/undated.img"] == "no date"
 
 
 def test_scans_join_a_fhir_export_by_record_number():
