@@ -70,7 +70,7 @@ def _in_place_of(tokens: Sequence[Token], written: str, rival: str) -> float | N
 
 def _span(text: str, form: Form, value: Value, field: str) -> Span | None:
     """Where a text gives this value: from the first to the last of the options that it names."""
-    marker = re.escape(field).replace("_", "[_ ]") if field else _ANSWER
+    marker = r"(?<![a-z])" + re.escape(field).replace("_", "[_ ]") if field else _ANSWER
     if isinstance(value, dict):
         return _line(text, marker)
     items = [value] if isinstance(value, str) else value or ["none"]

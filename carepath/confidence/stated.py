@@ -14,13 +14,13 @@ INSTRUCTION = (
 STATED = "stated"
 """In the details of a task's reply: what was taken out of its text."""
 
-_NAME = r"(?:my )?(?:confidence(?: level| score)?|置信度|信心)[ *_\"]*+[:：]"
-_NUMBER = r"[ *_\"]*+([\d０-９]{1,3}(?:[.,][\d０-９]{1,9})?) ?([%％]|/ ?100)?"
-_LINE = re.compile(rf"^[ *_#>-]*+{_NAME}.*+\n?", re.IGNORECASE | re.MULTILINE)
-_ASIDE = re.compile(
-    rf"[,;]? ?[(\[]?(?<![\w\"]){_NAME}{_NUMBER}[)\]*.]*+$", re.IGNORECASE | re.MULTILINE
+_NAME = r"(?:my )?(?:confidence(?: level| score)?|置信度|信心)[ *_\"]{0,4}[:：]"
+_NUMBER = r"[\s*_\"]{0,9}+(\d{1,3}+(?:[.,]\d{1,9}+)?+) ?+([%％]|/ ?100)?+"
+_STATEMENT = re.compile(rf"{_NAME}{_NUMBER}(?!\d| ?(?:[-–~/]|to|out of) ?\d)", re.IGNORECASE)
+_LINE = re.compile(
+    rf"^[ *_#>-]*+{_NAME}(?:{_NUMBER})?+(?!.*(?:answer[ *]*:|答案)).*+\n?", re.I | re.M
 )
-_STATEMENT = re.compile(rf"{_NAME}{_NUMBER}(?![\d/]| ?(?:[-–~]|to|out of|/) ?\d)", re.IGNORECASE)
+_ASIDE = re.compile(rf"(?:[,;]\s{{0,9}}| )?[(\[\"]?{_NAME}{_NUMBER}[)\]\"]?", re.IGNORECASE)
 
 
 def asking(messages: tuple[Message, ...]) -> tuple[Message, ...]:
@@ -37,7 +37,8 @@ def set_apart(reply: Reply) -> Reply:
     visible = first_turn(reply.text).visible
     if not (found := [*_STATEMENT.finditer(visible)] or [*_LINE.finditer(visible)]):
         return reply
-    text = _ASIDE.sub("", _LINE.sub("", reply.text)).rstrip()
+    reasoning = reply.text.rpartition(visible)[0]
+    text = reasoning + _ASIDE.sub("", _LINE.sub("", visible)).rstrip()
     return replace(reply, text=text, details={**reply.details, STATED: found[-1][0]})
 
 

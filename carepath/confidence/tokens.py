@@ -64,7 +64,7 @@ def as_stored(request: Request, reply: Reply) -> Reply:
 
     Raises InputError if the reply lacks the log-probabilities that were asked for.
     """
-    if not wants_logprobs(request):
+    if not (reply.logprobs or wants_logprobs(request)):
         return reply
     visible, tokens = first_turn(reply.text).visible, reply.logprobs
     if not visible or reply.finish == "refused" or reply.tool_calls:

@@ -131,8 +131,12 @@ class PlannedArm(CombinedArm):
         return set_apart(reply) if self.asks_confidence(turn.question) else reply
 
     def asks_confidence(self, question: Question) -> bool:
-        closed = question.form.kind != "open" and not is_probe(question.id)
-        return closed and self.config.confidence == "stated"
+        """Not where the task has a field of that name, whose line must stay in the reply."""
+        if self.config.confidence != "stated" or question.form.kind == "open":
+            return False
+        return not is_probe(question.id) and "confidence" not in map(
+            str.lower, question.form.fields
+        )
 
     def skip_reason(self, turns: Sequence[Turn], episode: Episode) -> str | None:
         return super().skip_reason(list(map(self.own_turn, turns)), episode)

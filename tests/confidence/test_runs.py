@@ -1,0 +1,200 @@
+"""`confidence=` and `risk=` as they are typed, against a loopback server."""
+
+import itertools
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+import carepath
+from carepath.confidence.stated import INSTRUCTION
+from tests.confidence.scripted import (
+    assert_scores_are_sklearns,
+    cohort,
+    half_sure,
+    patient_of,
+    with_tokens,
+)
+from tests.helpers import (
+    Response,
+    Server,
+    answers,
+    cli,
+    doc_blocks,
+    doc_commands,
+    episode,
+    summary,
+    task,
+    write_cohort,
+)
+from tests.models import services
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(server, patients, *words, out="run", code=0):
+    outcome = cli("run", *cohort(Path("cohort"), patients), *server.words, *words, f"out={out}")
+    assert outcome.code == code, outcome.err
+    return outcome
+
+
+def test_the_guide():
+    page = "docs/confidence.md"
+    playing, scoring, gating = doc_commands(page)[:3]
+    Path("keep.yaml").write_text(doc_blocks(page, "yaml")[0], encoding="utf-8")
+    with Server(half_sure) as server:
+        assert cli(*playing, *cohort(Path("cohort"), 400), *server.words).code == 0
+    assert len(server.received) == 800
+    assert_scores_are_sklearns("runs/sure")
+    assert "may flatter. This is a benchmark result" in " ".join(cli(*scoring).out.split())
+    rule = summary("runs/sure")["arms"]["full"]["escalation"]
+    kept = {r["episode"]: r for r in answers("runs/sure") if r["confidence"] >= rule["threshold"]}
+    assert rule["kept"]["k"] == len(kept) >= 200
+    assert rule["wrong"]["k"] == sum(not row["correct"] for row in kept.values())
+    assert carepath.open_run("runs/sure").summary["arms"]["full"]["escalation"] == rule
+    assert cli(*gating).code == 0
+    for rule in ("{risk: 10%, kept_at_least: 80%}", "{risk: 1%}"):
+        Path("keep.yaml").write_text(f"unit: patient\nescalation: {rule}", encoding="utf-8")
+        assert "NOT MET" in (outcome := cli(*gating)).out and outcome.code == 1
+
+
+def test_one_unsure_answer_escalates_a_patient_and_few_patients_say_how_many():
+    def respond(received):
+        unsure = patient_of(received) == 0 and "Question rx" in str(received.json)
+        return with_tokens("A", 0.2 if unsure else 0.9)
+
+    with Server(respond) as server:
+        outcome = run(server, 10, "confidence=logprobs", "risk=0.1", "trials=3")
+    arm = summary("run")["arms"]["full"]
+    assert [x["kept"]["k"] for x in arm["confidence"]["coverage"]] == [27, 30]
+    assert (arm["escalation"]["threshold"], arm["escalation"]["patients_needed"]) == (None, 29)
+    assert "29" in outcome.out
+
+
+def test_no_answer_and_no_confidence_stay_in_every_count():
+    replies = ["Answer: A\nConfidence: 90%", "Answer: B\nConfidence: 60", "Answer: A"]
+    replies += ["Hmm.\nConfidence: 99%", "I cannot help with that.", "I cannot determine this."]
+    with Server(lambda received: replies[patient_of(received)]) as server:
+        run(server, 6, "confidence=stated")
+    rows = [row for row in answers("run") if row["task"] == "dx"]
+    assert [row["confidence"] for row in rows] == [0.9, 0.6, None, 0, 0, 0]
+    assert [row["response"] for row in rows] == replies
+    found = summary("run")["arms"]["full"]["confidence"]
+    assert (found["n"], found["unanswered"], found["unrated"]) == (12, 6, 2)
+    assert "confidence_missing" in [each["code"] for each in summary("run")["warnings"]]
+    assert_scores_are_sklearns("run")
+    assert carepath.open_run("run").answers.confidence.max() == 0.9
+    replay = ["model=replay", "model.path=run/answers.jsonl", "confidence=stated", "out=again"]
+    assert cli("run", *cohort(Path("cohort"), 6), *replay).code == 0
+    assert summary("again")["arms"]["full"]["confidence"] == found
+
+
+def test_the_stated_line_changes_neither_an_answer_nor_the_history():
+    def respond(received):
+        return "Answer: 3 cm" + "\nConfidence: 70%" * ("Confidence" in str(received.json))
+
+    tasks = [task(name, "diagnosis", 2, "3 cm", options={}) for name in ("one", "two")]
+    words = write_cohort(Path("cohort"), [episode(tasks=tasks)])
+    with Server(respond) as server:
+        for more in (["out=plain"], ["out=run", "confidence=stated"]):
+            assert cli("run", *words, *server.words, *more).code == 0
+    _, plain, _, stated = (each.json["messages"] for each in server.received)
+    assert stated[:-1] == plain[:-1]
+    assert stated[-1]["content"] == f"{plain[-1]['content']}\n{INSTRUCTION}"
+    assert [(row["correct"], row["confidence"]) for row in answers("run")] == [(True, 0.7)] * 2
+
+
+def test_votes_count_the_samples_that_give_no_answer():
+    replies = itertools.cycle(["Answer: A", "Answer: B", "Answer: A", "Hmm", "Answer: A"])
+    with Server(lambda _: next(replies)) as server:
+        run(server, 1, "confidence=votes", "vote=5", "concurrency=1")
+    assert [row["confidence"] for row in answers("run")] == [0.6, 0.6]
+
+
+def test_the_golds_probability_moves_where_the_answer_does_not():
+    def respond(received):
+        return with_tokens("B", 0.5, 0.1 if "Be brief" in str(received.json) else 0.4)
+
+    arms = ["arms=[full,brief]", "arm.brief.like=full", "arm.brief.prompt.suffix=Be brief."]
+    with Server(respond) as server:
+        run(server, 30, "confidence=logprobs", *arms)
+    [found] = summary("run")["gold_contrasts"]
+    assert found["delta"] == pytest.approx(-0.3, abs=1e-5)
+    assert (found["verdict"], found["n"], found["left_out"]) == ("lower", 60, 0)
+    assert {each["delta"] for each in summary("run")["contrasts"]} == {0}
+
+
+def test_an_answer_line_that_is_always_sure_is_pointed_out():
+    with Server(lambda _: with_tokens("B", 0.9999)) as server:
+        run(server, 5, "confidence=logprobs")
+    assert "confidence_saturated" in [each["code"] for each in summary("run")["warnings"]]
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        ("model=oracle confidence=logprobs", "confidence=stated, or confidence=votes"),
+        ("model=anthropic model.name=x confidence=logprobs", "confidence=stated, or confidence=v"),
+        ("model=openai model.name=o3 confidence=logprobs", "while it reasons"),
+        ("model=vllm model.constrain=true confidence=logprobs", "model.constrain"),
+        ("model.score_choices=true confidence=stated", "model.score_choices"),
+        ("model=oracle confidence=votes", "vote=5"),
+        ("model=oracle risk=0.1", "confidence=logprobs, stated or votes"),
+        ("model=oracle confidence=stated risk=10", "less than 1"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_call(words, hint):
+    outcome = cli("run", *cohort(Path("cohort"), 1), *words.split(), "out=run")
+    assert outcome.code == 2 and hint in outcome.err and not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    "reply", ["Answer: A", Response(400, {"error": {"message": "Logprobs is not enabled"}})]
+)
+def test_a_server_without_them_stops_the_run_at_once(reply):
+    with Server(lambda _: reply) as server:
+        outcome = run(server, 20, "confidence=logprobs", "concurrency=1", code=2)
+        assert len(server.received) == 1 and "confidence=stated" in outcome.err
+        server.respond = half_sure
+        run(server, 20, "confidence=logprobs")
+    assert all(row["confidence"] for row in answers("run"))
+
+
+def test_a_reply_without_them_is_not_reused_but_one_with_them_is():
+    with Server(half_sure, weights="w1") as server:
+        run(server, 2, out="plain")
+        assert "risk= needs" in cli("score", "plain", "risk=0.1").err
+        assert "different run" in run(server, 2, "confidence=logprobs", out="plain", code=2).err
+        run(server, 2, "confidence=logprobs", "reuse=[plain]")
+        assert len(server.received) == 8
+        run(server, 2, "reuse=[run]", out="plain-again")
+        run(server, 2, "confidence=logprobs", "reuse=[run]", out="again")
+    assert len(server.received) == 8
+    assert answers("again") == answers("run") and all(r["confidence"] for r in answers("run"))
+
+
+def test_a_stream_gives_them_too():
+    tokens = with_tokens("B", 0.7)["choices"][0]["logprobs"]["content"]
+    choices = [{"delta": {"content": x["token"]}, "logprobs": {"content": [x]}} for x in tokens]
+    events = [f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices]
+    with services.Host() as server:
+        server.spoil = lambda own: [*events, *own[-3:]]
+        run(server, 1, "confidence=logprobs", "model.stream=true")
+    assert [row["confidence"] for row in answers("run")] == pytest.approx([0.7, 0.7])
+
+
+@pytest.mark.extra
+def test_gemini_is_asked_without_a_stream():
+    pytest.importorskip("google.genai")
+    body = services.gemini_response([{"text": "Answer: B"}])
+    chosen = [{"token": "Answer:"}, {"token": " B", "logProbability": math.log(0.7)}]
+    body["candidates"][0]["logprobsResult"] = {"chosenCandidates": chosen}
+    with services.Host(lambda _: body) as server:
+        server.words = ["model=gemini", "model.name=mock", f"model.base_url={server.root}"]
+        run(server, 1, "confidence=logprobs", "model.timeout=60")
+    assert server.received[0].json["generationConfig"]["responseLogprobs"] is True
+    assert [row["confidence"] for row in answers("run")] == pytest.approx([0.7, 0.7])
