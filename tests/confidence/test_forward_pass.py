@@ -66,7 +66,7 @@ def plain():
 )
 def test_confidence_is_the_raw_probability_of_the_answers_token(words, plain, tmp_path):
     (network, tokenizer), run = plain, tmp_path / "run"
-    prompts = {f"p{n}": f"{asked} Reply with only Yes or No." for n, asked in enumerate(FACTS)}
+    prompts = {f"p{n}": f"{asked} Answer in one word, yes or no." for n, asked in enumerate(FACTS)}
     keys = {"question": None, "options": {"yes": "", "no": ""}}
     episodes = [
         episode(name, timeline=[], tasks=[task("q", "diagnosis", 0, gold, prompt=prompt, **keys)])
