@@ -6,7 +6,7 @@ import os
 from environment import ROOT, hand_over, ready
 
 EXTRAS = ("local", "retrieval", "anthropic", "gemini", "ray", "parquet", "trl", "verifiers")
-EXTRAS += ("inspect", "dev")
+EXTRAS += ("figures", "inspect", "dev")
 
 parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
 parser.add_argument("--plain", action="store_true", help="install no extra, and test the rest")

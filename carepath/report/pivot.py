@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from carepath._util.ordering import stage_order
 from carepath._util.wording import count, suggest
 from carepath.errors import InputError
 from carepath.report.blocks import Cell, Note, Table, figure, union
@@ -146,8 +147,16 @@ class Pivot:
 
     @cached_property
     def table(self) -> Table:
-        named, columns = map(dict.fromkeys, zip(*self.scores, strict=True))
-        rows = union([row, *{row + UNFLAGGED} & named.keys()] for row in named)
+        return self.grid.with_constant_row()
+
+    @cached_property
+    def grid(self) -> Table:
+        """The table with each baseline still in its cell."""
+        named, columns = (
+            sorted(set(names), key=stage_order) if key.startswith(_STRATUM) else union([names])
+            for key, names in zip(self._keys, zip(*self.scores, strict=True), strict=True)
+        )
+        rows = union([row, *{row + UNFLAGGED}.intersection(named)] for row in named)
         marks, notes = self._arm_marks()
         cells: dict[Place, Cell] = {
             place: replace(shown, marks=marks.get(place, "") + BEST * (place in self._stars))
@@ -175,7 +184,7 @@ class Pivot:
             [self._keys[0], *(label(column, 1) for column in columns)],
             [[label(row, 0), *(cells.get((row, column)) for column in columns)] for row in rows],
             " ".join(notes + [CONTROL_NOTE] * bool(controls)),
-        ).with_constant_row()
+        )
 
     def _chosen(self, metric: str | None, usual: str) -> str:
         """Within a phase or a group there are no roles, so `strict` is all of its tasks right."""
@@ -274,7 +283,7 @@ def _within_run(key: str) -> bool:
 def _values(table: outcomes.Table, key: str) -> Iterable[str]:
     if key in _OF_TASKS:
         return table.phases if key == "phase" else table.names[key]
-    return sorted(table.strata.get(key.removeprefix(_STRATUM), ()))
+    return sorted(table.strata.get(key.removeprefix(_STRATUM), ()), key=stage_order)
 
 
 def _within(part: _Part, rows: Outcomes) -> Outcomes:

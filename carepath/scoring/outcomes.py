@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from carepath._util.ordering import stage_order
 from carepath.cohort.episode import PHASE_ROLES, Episode
 from carepath.cohort.scan_tasks import scan_tasks, scans_shown
 from carepath.request import Status
@@ -249,7 +250,9 @@ class Outcomes:
 
     def by_stratum(self, key: str) -> Iterator[tuple[str, Outcomes]]:
         starts = self._starts
-        for value, patients in sorted(self.table.strata[key].items()):
+        for value, patients in sorted(
+            self.table.strata[key].items(), key=lambda x: stage_order(x[0])
+        ):
             yield (
                 value,
                 self.take(np.concatenate([np.arange(*starts[p : p + 2]) for p in patients])),

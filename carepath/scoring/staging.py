@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from carepath import stats
+from carepath._util.ordering import stage_order
 from carepath.answers import Value, fold
 from carepath.cohort.episode import Answerable
 from carepath.cohort.gold import gold_of, is_right
@@ -62,8 +63,8 @@ class _Table:
         self._rows.extend((cluster, self._classes[gold], right))
 
     def result(self) -> Confusion:
-        labels = sorted(self._classes)
-        known = dict.fromkeys([*labels, *sorted(self._offered - {NO_ANSWER})])
+        labels = sorted(self._classes, key=stage_order)
+        known = dict.fromkeys([*labels, *sorted(self._offered - {NO_ANSWER}, key=stage_order)])
         cells: Counter[tuple[str, str]] = Counter()
         for (gold, given), number in self._cells.items():
             cells[gold, given if given in known or given == NO_ANSWER else OTHER_TEXT] += number
@@ -73,7 +74,8 @@ class _Table:
         if len(labels) <= _MOST_SQUARE:
             counts = [[cells[gold, given] for given in columns] for gold in labels]
         else:
-            listed = [ConfusionCell(gold=a, given=b, count=cells[a, b]) for a, b in sorted(cells)]
+            pairs = sorted(cells, key=lambda pair: [*map(stage_order, pair)])
+            listed = [ConfusionCell(gold=a, given=b, count=cells[a, b]) for a, b in pairs]
         return Confusion(
             labels=labels,
             columns=columns,

@@ -5,6 +5,7 @@ The page has every arm, and the terminal the first.
 
 from collections.abc import Iterator, Sequence
 
+from carepath._util.ordering import stage_order
 from carepath._util.wording import some
 from carepath.report.blocks import (
     PAGE_ONLY,
@@ -26,7 +27,7 @@ from carepath.report.runs import Arm, Report
 from carepath.report.sections.headline import metric_name
 from carepath.scoring.metrics import leading
 from carepath.scoring.path import PathRates
-from carepath.scoring.staging import Confusion
+from carepath.scoring.staging import NO_ANSWER, OTHER_TEXT, Confusion
 from carepath.scoring.summary import Summary
 
 _PLANS = ("right_and_consistent", "right_by_luck", "wrong_but_consistent", "wrong_and_inconsistent")
@@ -129,11 +130,15 @@ def staging(report: Report) -> Iterator[Block]:
     in_terminal = min(varied, _MOST_GROUPS_IN_TERMINAL)
     for place, (arm, group, of) in enumerate(found):
         if of.counts and len(of.columns) <= _MOST_CLASSES:
-            shares = [[n / max(sum(row), 1) for n in row] for row in of.counts]
-            text = [[f"{n:,}" if n else "" for n in row] for row in of.counts]
+            stages = sorted(set(of.columns) - {OTHER_TEXT, NO_ANSWER}, key=stage_order)
+            columns = union([stages, of.columns])
+            counts = [[row[of.columns.index(name)] for name in columns] for row in of.counts]
+            shares = [[n / max(sum(row), 1) for n in row] for row in counts]
+            text = [[f"{n:,}" if n else "" for n in row] for row in counts]
             yield Plot(
                 f"Confusion: {group}",
-                Matrix(of.labels, of.columns, shares, text, axis="Answer", side="Gold"),
+                Matrix(of.labels, columns, shares, text, axis="Answer", side="Gold"),
+                "Numbers count tasks, and the shade is their share of the row.",
                 choice=arm.label if len(report.arms) > 1 else None,
                 terminal=place < in_terminal and len(of.columns) <= _MOST_CLASSES_IN_TERMINAL,
             )
@@ -204,7 +209,7 @@ def strata(report: Report) -> Iterator[Block]:
     for key in (key for key in keys if len(values[key]) <= _MOST_VALUES):
         rows: list[list[Cell]] = [
             [value, arm.label, *map(rates.get, shown)]
-            for value in values[key]
+            for value in sorted(values[key], key=stage_order)
             for arm in report.arms
             if (rates := arm.scores.by_stratum.get(key, {}).get(value))
         ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import JsonValue
 
+from carepath._util.ordering import stage_order
 from carepath.cohort.episode import PHASE_ROLES, Criterion
 from carepath.scoring.contrasts import settle, unsettled
 from carepath.scoring.estimates import (
@@ -149,7 +150,7 @@ class RubricScores:
         return {
             key: {
                 value: self.by_phase(arm, np.flatnonzero(np.isin(self._columns[0], patients)))
-                for value, patients in sorted(values.items())
+                for value, patients in sorted(values.items(), key=lambda x: stage_order(x[0]))
             }
             for key, values in self._strata.items()
             if len(values) <= _MOST_STRATUM_VALUES
