@@ -18,6 +18,7 @@ from carepath import arms
 from carepath.answers import write_answer
 from carepath.arms.base import Arm, CombinedArm
 from carepath.arms.context.passages import GAP
+from carepath.arms.context.summary import CARRIED
 from carepath.arms.layout import entry_text, heading_of, question_text
 from carepath.arms.turn import Turn
 from carepath.cohort.cohort import Cohort
@@ -300,6 +301,8 @@ def _allowed(arm: CombinedArm, turn: Turn, replies: Sequence[Reply]) -> Iterator
     for question in (*(past.question for past in turn.history), turn.question):
         yield question_text(question, turn.history, turn.entries)
     yield from (past.reply for past in turn.history)
+    if carried := turn.record.get(CARRIED):
+        yield carried.summary
     for reply in replies:
         yield from (reply.text, reply.reasoning, *(call.arguments for call in reply.tool_calls))
     yield from _strings([arm.identity(), turn.suffix])

@@ -4,7 +4,7 @@ A score counts every task. A finding names a cause, so it cannot count a task on
 was absent, or a reply that declined, which is wrong whatever the model can read.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from carepath.scoring.contrasts import MARGIN, RateContrast, contrast_of, rate_c
 from carepath.scoring.estimates import Flags, firsts
 from carepath.scoring.metrics import METRICS
 from carepath.scoring.orders import unordered_in
-from carepath.scoring.outcomes import FAILED, RIGHT, STATUSES, Outcomes, Play, columns
+from carepath.scoring.outcomes import FAILED, RIGHT, STATUSES, Outcomes, Play, Table, columns
 from carepath.scoring.results import TaskResult
 
 _SOME_SCAN, _OWN_SCAN = 1, 2
@@ -43,10 +43,11 @@ def what_was_sent(play: Play) -> Iterator[tuple[float, ...]]:
     scans = {entry.id for entry in play.episode.timeline if entry.path}
     ordered = scans - unordered_in(play.episode, play.results)
     for each in play.results:
+        context, references = each.record.get("context", {}), each.record.get("references", ())
         yield (
             hash(tuple(each.sent)) % _EXACT_IN_A_FLOAT,
-            hash(frozenset(each.evidence)) % _EXACT_IN_A_FLOAT,
-            bool(each.record.get("context", {}).get("binds")),
+            hash((frozenset(each.evidence), *references)) % _EXACT_IN_A_FLOAT,
+            bool(context.get("binds") or context.get("partial")),
             _reach(each.task, scans.intersection(each.evidence)),
             _reach(each.task, ordered),
             _declines(each),
@@ -120,6 +121,20 @@ def fair_contrasts(arms: Iterable[str], against: Outcomes, tasks: TaskSet) -> li
         if arm not in own
     ]
     return [_doubted(c) for c in settle([*own.values(), *others]) if isinstance(c, FairContrast)]
+
+
+def fair_family(table: Table, references: Mapping[str, str], tasks: TaskSet) -> list[FairContrast]:
+    """Each arm against its own reference, in one family, whatever the order of the arms.
+
+    The run's other arms count too, as they do in the scores where the reference is listed first.
+    """
+    own = [_contrast(table.arm(a), table.arm(b), tasks) for a, b in sorted(references.items())]
+    against, metric, others = table.arm(min(references.values())), "task_accuracy", []
+    for arm in sorted(set(table.arms).difference(references, references.values())):
+        new, old = table.arm(arm).paired(against)
+        if np.any(new["request"] != old["request"]):
+            others.append(rate_contrast(table.arm(arm), against, metric, METRICS[metric]))
+    return [_doubted(c) for c in settle([*own, *others]) if isinstance(c, FairContrast)]
 
 
 def fair_pairs(new: Outcomes, old: Outcomes, tasks: TaskSet) -> Flags:

@@ -9,19 +9,17 @@ import numpy as np
 from carepath._util.wording import count
 from carepath.scoring.contrasts import RateContrast
 from carepath.scoring.estimates import difference, firsts
-from carepath.scoring.fair_pairs import RETRIEVED, FairContrast, answered, fair_contrasts
+from carepath.scoring.fair_pairs import answered
 from carepath.scoring.habits import parts_of
 from carepath.scoring.image_tests import ImageTests
 from carepath.scoring.metrics import leading
-from carepath.scoring.outcomes import Outcomes, Table
+from carepath.scoring.outcomes import Outcomes
 from carepath.scoring.path import PathRates
 from carepath.scoring.results import Results
+from carepath.scoring.retrieval_finding import RetrievalFinding, retrieval_finding
 from carepath.scoring.sight import (
     ImageFinding,
-    beside_scores,
-    change,
     image_finding,
-    left_out,
     sees,
     share,
 )
@@ -29,15 +27,6 @@ from carepath.stats.values import Difference, Record, absent
 
 if TYPE_CHECKING:
     from carepath.scoring.summary import Summary
-
-RetrievalVerdict = Literal["helps", "hurts", "no_difference", "inconclusive"]
-_RETRIEVAL: dict[str, tuple[RetrievalVerdict, str]] = {
-    "higher": ("helps", "Retrieval helps"),
-    "inconclusive": ("inconclusive", "Retrieval's effect is open"),
-    "equivalent": ("no_difference", "Retrieval makes no difference"),
-    "lower": ("hurts", "Retrieval hurts"),
-}
-"""From best to worst, so that retrieval is said to hurt only if every context arm does."""
 
 
 class PathFinding(Record):
@@ -52,15 +41,6 @@ class PathFinding(Record):
     lead: Difference | None = absent()
 
 
-class RetrievalFinding(Record):
-    """Of `arm`, the best arm with a context budget, against one that is otherwise the same."""
-
-    verdict: RetrievalVerdict
-    arm: str
-    text: str
-    contrasts: list[FairContrast]
-
-
 class RunFindings(Record):
     images: ImageFinding | None = absent()
     path: PathFinding | None = absent()
@@ -73,9 +53,9 @@ def findings_of(summary: Summary, tests: ImageTests) -> RunFindings | None:
     if tests.controls:
         images = _images(summary, tests)
     if summary.complete:
-        arm, scores = next(iter(summary.arms.items()))
-        path = scores.path and _path(tests.table.arm(arm), scores.path)
-        retrieval = _retrieval(summary, tests.table)
+        arm = _plainest(tests.table.run)
+        path = (rates := summary.arms[arm].path) and _path(tests.table.arm(arm), rates)
+        retrieval = retrieval_finding(summary, tests.table)
     found = images or path or retrieval
     return RunFindings(images=images, path=path, retrieval=retrieval) if found else None
 
@@ -94,6 +74,12 @@ def _shown(summary: Summary) -> list[RateContrast]:
     """The contrasts that stand beside the scores."""
     metrics = leading(arm.metrics for arm in summary.arms.values())
     return [c for c in summary.contrasts if c.metric in metrics]
+
+
+def _plainest(run: Results) -> str:
+    """The arm that is nearest to `full`, wherever it is listed."""
+    parts, facts = parts_of(run), run.manifest.arms
+    return min(run.arms, key=lambda a: (len(facts[a].uses), len(parts[a]), a != "latest", a))
 
 
 def _path(arm: Outcomes, rates: PathRates) -> PathFinding:
@@ -125,51 +111,3 @@ def _path(arm: Outcomes, rates: PathRates) -> PathFinding:
     )
     verdict: Literal["located", "inconclusive"] = "located" if located else "inconclusive"
     return PathFinding(verdict=verdict, phase=phase, text=text, lead=lead)
-
-
-def _context_arms(run: Results) -> tuple[str, list[str]]:
-    """An arm, at best one that does not retrieve, and those that differ from it in context alone.
-
-    An arm that is handed each task's `needs` is a ceiling, and no retriever.
-    """
-    parts, facts = parts_of(run), run.manifest.arms
-    context = {
-        arm: {name for name, keys in facts[arm].settings.items() if "context_tokens" in keys}
-        for arm in run.arms
-        if "needs" not in facts[arm].uses
-    }
-    for against in sorted(context, key=lambda arm: bool(context[arm] - {"latest"})):
-        rest = parts[against] - context[against]
-        if arms := [a for a, c in context.items() if c and a != against and parts[a] - c == rest]:
-            return against, arms
-    return run.arms[0], []
-
-
-def _retrieval(summary: Summary, table: Table) -> RetrievalFinding | None:
-    against, arms = _context_arms(table.run)
-    own = {name: of.wrong for name in arms if (of := summary.arms[name].retrieval)}
-    found = fair_contrasts(own, table.arm(against), RETRIEVED) if own else []
-    if not (found := [c for c in found if c.n or c.unanswered or c.unchanged]):
-        return None
-    tested = [c for c in found if c.n or c.unanswered] or found
-
-    def reading(c: FairContrast) -> str:
-        return c.verdict if c.verdict in _RETRIEVAL else "inconclusive"
-
-    best = min(tested, key=lambda c: (list(_RETRIEVAL).index(reading(c)), -(c.delta or 0), c.arm))
-    verdict, lead = _RETRIEVAL[reading(best)]
-    effect = (
-        f"changes task accuracy by {change(best)} against {best.against}"
-        if best.n
-        else f"and {best.against} answered no task from different evidence"
-    )
-    text = f"{lead}: {best.arm}{', the best context arm,' * (len(tested) > 1)} {effect}."
-    text = " ".join(filter(None, [text, left_out([best]), beside_scores([best], _shown(summary))]))
-    wrong = own[best.arm]
-    lacked, had = wrong["not_retrieved"] + wrong["partly_retrieved"], wrong["retrieved"]
-    if lacked + had:
-        text += (
-            f" Of its {count(lacked + had, 'wrong answer')} to tasks that name their evidence, "
-            f"{lacked:,} lacked some of it and {had:,} had it all."
-        )
-    return RetrievalFinding(verdict=verdict, arm=best.arm, text=text, contrasts=found)

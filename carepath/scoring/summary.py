@@ -32,6 +32,7 @@ from carepath.scoring.flagged import Flagged
 from carepath.scoring.habits import LetterHabit, lettered, letters, right_blind
 from carepath.scoring.image_tests import ImageTests
 from carepath.scoring.measures import balanced_accuracy, classes, graded, rubric_score
+from carepath.scoring.methods import broken_latest
 from carepath.scoring.metrics import Metric, PhaseRates, by_phase, by_stratum, overall
 from carepath.scoring.orders import OrderScores, ordering, orders
 from carepath.scoring.path import PathRates, path
@@ -76,7 +77,7 @@ class ArmSummary(Record):
     repeated: Repeated | None = metric(repeated, repeating)
     orders: OrderScores | None = metric(orders, ordering)
     retrieval: Retrieval | None = metric(
-        retrieval, retrieving, applies=budgets, needs=(UsageCounter,)
+        retrieval, retrieving, applies=budgets, needs=(UsageCounter,), warnings=broken_latest
     )
     rubric: dict[str, PhaseCells] | None = optional(Judges, Judges.of_arm)
     short_answers: ShortAnswers | None = metric(short_answers, overlapping)

@@ -1,21 +1,26 @@
 """One patient's episode, driven from outside: the engine's loop, stopped at each request.
 
-An arm's turn is played until it asks for a reply that has not been given. The next step plays it
-again with that reply in hand, as a resumed run would. So nothing is left suspended between steps,
-and a rollout's state is a value that any number of copies can share.
+An arm's turn is played until it asks for a reply that has not been given. It can always be played
+again with that reply in hand, as a resumed run would, so a rollout's state is a value that any
+number of copies can share. The first copy to step goes on from where a built-in arm had stopped,
+or a turn of many steps would cost their square.
 """
 
 import asyncio
 import os
 import threading
+import types
 import weakref
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self, cast
 
 from carepath.arms.base import Arm
+from carepath.arms.context.summary import CARRIED
+from carepath.arms.turn import Turn
 from carepath.cohort.episode import Task
 from carepath.config.schema import Config
 from carepath.engine.caller import MAX_REPLY_CHARACTERS
@@ -51,6 +56,10 @@ class State:
     request: Request | None = None
     """The one that waits for a reply."""
     record: Mapping[str, Any] = field(default_factory=dict)
+    carried: object = None
+    """What the arm `summary` had written by the end of the last task."""
+    paused: list["_Playing"] = field(default_factory=list)
+    """The turn that waits for that reply, until one copy takes it."""
 
     @property
     def grader(self) -> Grader:
@@ -72,26 +81,75 @@ class State:
     async def after(self, request: Request, reply: Reply) -> "State":
         if self.asks_for_the_answer:
             return await self._answered(reply).at_next_request()
-        return await replace(self, replies={**self.replies, _key(request): reply}).at_next_request()
+        state = replace(self, replies={**self.replies, _key(request): reply})
+        return await state.at_next_request()
 
     async def at_next_request(self) -> "State":
-        async def send(request: Request) -> Reply:
-            if self.replies and (reply := self.replies.get(_key(request))):
-                return reply
-            raise _NoReply(request)
-
         state = self
         while turn := state.loop.next_turn():
-            try:
-                reply = (await state.loop.answer(turn, send)).reply
-            except _NoReply as waiting:
-                return State(state.loop, state.replies, state.marks, waiting.args[0], turn.record)
-            state = replace(state, record=turn.record)._answered(reply)
+            turn.record[CARRIED] = state.carried
+            playing = state.paused.pop() if state.paused else _Playing(state.loop, turn)
+            found = await playing.until_it_lacks(state.replies)
+            state = replace(state, record=dict(playing.record), paused=[])
+            if isinstance(found, Request):
+                state = replace(state, request=found)
+                state.paused.extend([playing] * (playing.paused and not state.asks_for_the_answer))
+                return state
+            state = state._answered(found)
         return state
 
     def _answered(self, reply: Reply) -> "State":
         (loop := self.loop.copy()).take(reply)
-        return State(loop, self.replies, (*self.marks, self.grader.is_right(reply)))
+        marks = (*self.marks, self.grader.is_right(reply))
+        return State(loop, self.replies, marks, carried=self.record.get(CARRIED))
+
+
+class _Playing:
+    """One turn of an arm, driven by hand so that it can outlast a step without being a task.
+
+    A plug-in is never left waiting, since it may hold a lock. Nor is a step beside others.
+    """
+
+    def __init__(self, loop: EpisodeLoop, turn: Turn) -> None:
+        self.record, self.paused = turn.record, False
+        self._ours = all(type(p).__module__.startswith("carepath.") for p in loop.arm.arms.values())
+        self._driving = False
+        self._replies: Mapping[_Call, Reply] = {}
+        self._job = loop.answer(turn, partial(_Playing._send, weakref.proxy(self)))
+
+    @types.coroutine
+    def until_it_lacks(
+        self, replies: Mapping[_Call, Reply]
+    ) -> Generator[Any, None, Reply | Request]:
+        """The turn's answer, or the request that is not among `replies`."""
+        self._replies, self.paused = replies, False
+        advance: Callable[[], object] = partial(self._job.send, None)
+        while True:
+            self._driving = True
+            try:
+                awaited = advance()
+            except StopIteration as finished:
+                return cast(Reply, finished.value.reply)
+            except _NoReply as lacking:
+                return cast(Request, lacking.args[0])
+            finally:
+                self._driving = False
+            if isinstance(awaited, Request):
+                self.paused = True
+                return awaited
+            try:
+                yield awaited  # to the event loop
+                advance = partial(self._job.send, None)
+            except BaseException as error:
+                advance = partial(self._job.throw, error)
+
+    @types.coroutine
+    def _send(self, request: Request) -> Generator[Request, None, Reply]:
+        while not (self._replies and (reply := self._replies.get(_key(request)))):
+            if not (self._ours and self._driving):
+                raise _NoReply(request)
+            yield request
+        return reply
 
 
 class _NoReply(BaseException):

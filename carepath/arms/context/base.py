@@ -4,19 +4,20 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import Field, PrivateAttr
 
 from carepath.arms.base import Arm, RunContext
-from carepath.arms.context.lexical import bm25
-from carepath.arms.context.passages import Passage, Selection, passages_of
+from carepath.arms.context.lexical import best_piece, bm25
+from carepath.arms.context.passages import PASSAGE_TOKENS, Passage, Selection, chunks, current
 from carepath.arms.turn import Ask, Turn
 from carepath.cohort.placeholders import PLACEHOLDER
 from carepath.cutoff import Entry, Question
 from carepath.errors import InputError
 
-VERSION = 1
+VERSION = 2
 """Raised with any change to what these arms choose or say, so that no run mixes two."""
 
 LEAST_BUDGET = 32
@@ -25,7 +26,10 @@ LEAST_BUDGET = 32
 class ContextArm(Arm):
     """An arm that shows at most `context_tokens` of the record at a time."""
 
-    chunk_tokens: int = Field(default=160, ge=16)
+    context_tokens: int | None = Field(default=None, ge=LEAST_BUDGET)
+    """This arm's own budget, in place of the run's `context_tokens`."""
+    chunk_tokens: int = Field(default=PASSAGE_TOKENS, ge=16)
+    """The most tokens in one passage of a long note."""
 
     _budget: int = PrivateAttr()
 
@@ -35,7 +39,7 @@ class ContextArm(Arm):
 
     @property
     def passage_tokens(self) -> int:
-        """Never over half the budget, so that any one passage can be shown."""
+        """For an arm that reads a budget at a time, so that any one passage can be shown."""
         return min(self.chunk_tokens, self._budget // 2)
 
     def prepare(self, context: RunContext) -> None:
@@ -46,12 +50,12 @@ class ContextArm(Arm):
                 "task's text is all in its own question or prompt. Use 'arms=[full]', or a cohort "
                 "with a written timeline, such as one from `carepath synth`."
             )
-        if context.context_tokens < LEAST_BUDGET:
+        self._budget = self.context_tokens or context.context_tokens
+        if self._budget < LEAST_BUDGET:
             raise InputError(
-                f"context_tokens={context.context_tokens} has no room for a note. "
+                f"context_tokens={self._budget} has no room for a note. "
                 f"Give {LEAST_BUDGET} or more."
             )
-        self._budget = context.context_tokens
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"context_tokens": self._budget, "version": VERSION}
@@ -66,36 +70,78 @@ class Retriever(ContextArm):
 
     @abstractmethod
     async def rank(self, query: str, passages: Sequence[Passage], turn: Turn) -> Iterable[Passage]:
-        """The passages worth showing, the best first. They come oldest first, and never empty."""
+        """The passages worth showing, the best first. They come oldest first, and never empty.
+
+        One that is returned with another `text` or `body` is shown in those words.
+        """
+
+    def chunk(self, entry: Entry) -> Iterable[Passage | str]:
+        """The passages of an entry that has text, in order. They must not depend on the budget."""
+        return chunks(entry, self.chunk_tokens)
 
     def arrange(self, entries: list[Entry]) -> list[Entry]:
         """The order in which the chosen entries are shown. They come in order of arrival."""
         return entries
 
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
+        passages = [passage for entry in current(turn.entries) for passage in self._cut(entry)]
+        query = query_of(turn.question)
         selection = Selection(self._budget, turn.max_pictures)
-        arrival = {entry.id: position for position, entry in enumerate(turn.entries)}
-        if passages := passages_of(turn.entries, self.passage_tokens):
-            ranking: Any = self.rank(query_of(turn.question), passages, turn)
-            ranked = await ranking if inspect.isawaitable(ranking) else ranking
-            selection.offer(self._checked(ranked, arrival))
+        selection.offer(await self._ranked(query, passages, turn), partial(self._centre, query))
         turn.record["context"] = {
             "tokens": selection.tokens,
             "binds": selection.binds,
-            "partial": selection.partial(),
+            "partial": selection.partial(turn.entries),
         }
+        arrival = {entry.id: position for position, entry in enumerate(turn.entries)}
         chosen = sorted(selection.entries(), key=lambda entry: arrival[entry.id])
         return beside_the_question(turn, self.arrange(chosen))
 
-    def _checked(self, ranked: Any, visible: dict[str, int]) -> list[Passage]:
-        passages = list(ranked) if isinstance(ranked, Iterable) else [ranked]
-        for passage in passages:
+    def _centre(self, query: str, pieces: list[str]) -> int:
+        """Which piece to keep of the passage that does not fit."""
+        return best_piece(query, pieces)
+
+    def _cut(self, entry: Entry) -> list[Passage]:
+        if not entry.text or type(self).chunk is Retriever.chunk:
+            return chunks(entry, self.chunk_tokens)
+        given: Any = self.chunk(entry)
+        own = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        if odd := [each for each in own if not isinstance(each, Passage | str)]:
+            raise InputError(
+                f"{type(self).__name__}.chunk gave a {type(odd[0]).__name__}. Return a list of "
+                "texts or of Passage(entry, text), from a method that is not async."
+            )
+        made = [Passage(entry, each) if isinstance(each, str) else each for each in own]
+        made = [passage for passage in made if passage.body.strip()]
+        return [replace(passage, number=n, parts=len(made)) for n, passage in enumerate(made)]
+
+    async def _ranked(self, query: str, passages: Sequence[Passage], turn: Turn) -> list[Passage]:
+        if not passages:
+            return []
+        given = {(passage.entry.id, passage.number): passage for passage in passages}
+        visible = {entry.id for entry in turn.entries}
+        ranking: Any = self.rank(query, passages, turn)
+        ranking = await ranking if inspect.isawaitable(ranking) else ranking
+        ranked = list(ranking) if isinstance(ranking, Iterable) else [ranking]
+        for passage in ranked:
             if not (isinstance(passage, Passage) and passage.entry.id in visible):
                 raise InputError(
                     f"{type(self).__name__}.rank gave a {type(passage).__name__} that is none of "
                     "its passages. Return the Passage objects that it received, the best first."
                 )
-        return passages
+        return [_as_changed(p, given.get((p.entry.id, p.number), p)) for p in ranked]
+
+
+def _as_changed(passage: Passage, original: Passage) -> Passage:
+    """With the retriever's words in its body, wherever in the passage it wrote them."""
+    if passage is original or passage.body != original.body:
+        return passage
+    if passage.text != original.text:
+        title = original.text.removesuffix(original.body.rstrip())
+        return replace(passage, body=passage.text.removeprefix(title))
+    if passage.entry.text != original.entry.text:
+        return Passage(passage.entry, passage.entry.text or "")
+    return passage
 
 
 def beside_the_question(turn: Turn, entries: Iterable[Entry]) -> Turn:
@@ -122,10 +168,13 @@ def best_first(passages: Sequence[Passage], scores: Iterable[float]) -> list[Pas
 
 
 class Latest(Retriever):
-    """The newest evidence that fits."""
+    """An unbroken run of the newest evidence."""
 
     async def rank(self, query: str, passages: Sequence[Passage], turn: Turn) -> Iterable[Passage]:
-        return best_first(passages, [0] * len(passages))
+        return passages[::-1]
+
+    def _centre(self, query: str, pieces: list[str]) -> int:
+        return len(pieces) - 1
 
 
 class Bm25(Retriever):

@@ -72,6 +72,11 @@ def bm25(query: str, texts: Sequence[str]) -> list[float]:
     return scores
 
 
+def best_piece(query: str, pieces: Sequence[str]) -> int:
+    scores = bm25(query, pieces)
+    return scores.index(max(scores))
+
+
 def later_repeats(texts: Sequence[str], times: Sequence[int]) -> list[int]:
     """For each text, how many later ones say much the same, numbers aside.
 

@@ -1,16 +1,21 @@
 """Entries cut into passages, and chosen passages put back together within a budget."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 
 from carepath._util.tokens import estimate_tokens
 from carepath.arms.layout import entry_text
 from carepath.cutoff import Entry
 
 GAP = "[...]"
+PASSAGE_TOKENS = 160
 REMEMBERED_TEXTS = 1 << 15
+_PIECE_TOKENS = 16  # the steps by which a passage is cut short
+_AS_TEXT = "\0"
 
 # From the best place for a cut to the worst: after a line, a sentence, a clause, a word, anywhere.
 _BREAKS = tuple(
@@ -27,25 +32,33 @@ _BREAKS = tuple(
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Passage:
-    """What a retriever ranks: a short entry, one part of a long one, a scan or a pending test."""
+    """What a retriever ranks: a short entry, one part of a long one, a scan or a pending test.
+
+    Make one with `Passage(entry, text)`, and change one with `dataclasses.replace`.
+    """
 
     entry: Entry
     text: str
-    """What to search: the entry's kind and label, then `body`."""
-    body: str
-    number: int
+    """What to search. In CarePath's own passages, the entry's kind and label, then `body`."""
+    body: str = _AS_TEXT
+    """What is shown under the entry's heading. It is `text` unless it is given."""
+    number: int = 0
     """Its place among the entry's `parts`, from 0."""
-    parts: int
+    parts: int = 1
+
+    def __post_init__(self) -> None:
+        if self.body is _AS_TEXT:
+            object.__setattr__(self, "body", self.text)
 
 
 def passages_of(entries: Sequence[Entry], size: int) -> list[Passage]:
     """In order of arrival. The notice of a pending test goes once its result is there."""
-    passages = []
-    for entry in current(entries):
-        pieces = _pieces(entry.kind, entry.label, entry.text, entry.pending, size)
-        for number, (text, body) in enumerate(pieces):
-            passages.append(Passage(entry, text, body, number, len(pieces)))
-    return passages
+    return [passage for entry in current(entries) for passage in chunks(entry, size)]
+
+
+def chunks(entry: Entry, size: int) -> list[Passage]:
+    pieces = _pieces(entry.kind, entry.label, entry.text, entry.pending, size)
+    return [Passage(entry, *piece, number, len(pieces)) for number, piece in enumerate(pieces)]
 
 
 def current(entries: Sequence[Entry]) -> list[Entry]:
@@ -81,22 +94,32 @@ def _atoms(text: str, size: int, level: int) -> Iterator[str]:
 
 def excerpt(passages: Sequence[Passage]) -> Entry:
     """The entry of these passages, with a mark wherever text is left out."""
-    entry, parts = passages[0].entry, passages[0].parts
-    if len(passages) == parts:
+    entry, text, expected = passages[0].entry, "", 0
+    ordered = sorted(passages, key=lambda passage: passage.number)
+    whole = len(passages) == passages[0].parts
+    if whole and "".join(passage.body for passage in ordered) == (entry.text or ""):
         return entry
-    runs: list[str] = []
-    expected = 0
-    for passage in sorted(passages, key=lambda passage: passage.number):
-        if passage.number != expected:
-            runs.append(GAP)
-        if runs and passage.number == expected:
-            runs[-1] += passage.body
-        else:
-            runs.append(passage.body)
+    for before, passage in zip([None, *ordered], ordered, strict=False):
+        if passage.number > expected:
+            text = f"{text.rstrip()} {GAP} "
+        elif before and before.body + passage.body not in (entry.text or ""):
+            text = f"{text.rstrip()} "  # a retriever's own words may end without a space
+        text += passage.body.lstrip() if text.endswith(" ") else passage.body
         expected = passage.number + 1
-    if expected != parts:
-        runs.append(GAP)
-    return replace(entry, text=" ".join(run.strip() for run in runs))
+    if expected < passages[0].parts:
+        text = f"{text.rstrip()} {GAP}"
+    return replace(entry, text=re.sub(rf"{re.escape(GAP)}( {re.escape(GAP)})+", GAP, text.strip()))
+
+
+def shortened(passage: Passage, centre: Callable[[list[str]], int]) -> Iterator[Passage]:
+    """Ever longer stretches of a passage, which grow around the piece that `centre` chooses."""
+    pieces = split(passage.body, _PIECE_TOKENS)
+    first = last = middle = centre(pieces)
+    for at in sorted(range(len(pieces)), key=lambda at: abs(at - middle))[:-1]:
+        first, last = min(first, at), max(last, at)
+        kept = "".join(pieces[first : last + 1])
+        before, after = f"{GAP} " * (first > 0), last + 1 < len(pieces)
+        yield replace(passage, body=before + (f"{kept.rstrip()} {GAP}" if after else kept))
 
 
 def cost(entry: Entry) -> int:
@@ -105,7 +128,7 @@ def cost(entry: Entry) -> int:
 
 
 class Selection:
-    """Passages taken in the order offered, passing over those that no longer fit."""
+    """Passages within a budget. A scan beyond `most_scans` is shown by its text alone."""
 
     def __init__(self, budget: int, most_scans: int | None = None) -> None:
         self.tokens = 0
@@ -114,37 +137,69 @@ class Selection:
         self._budget = budget
         self._scans_left = most_scans
         self._taken: dict[str, list[Passage]] = {}
+        self._unpictured: set[str] = set()
 
-    def offer(self, passages: Iterable[Passage]) -> None:
-        for passage in passages:
-            if not self.take(passage):
+    def offer(
+        self, ranked: Iterable[Passage], centre: Callable[[list[str]], int] = lambda pieces: 0
+    ) -> None:
+        """Take an unbroken run of the ranking, so that a larger budget holds all that this does.
+
+        The first passage that does not fit is cut to the room that is left, and ends the run.
+        """
+        for passage in ranked:
+            if self._lacks_pictures(passage) and not passage.body:
                 self.binds = True
+            elif not self.take(passage):
+                self.binds = True
+                if fitting := list(takewhile(self._fits, shortened(passage, centre))):
+                    self.take(fitting[-1])
+                return
 
     def take(self, passage: Passage) -> bool:
         """Whether the passage is now in the selection."""
-        siblings = self._taken.get(passage.entry.id, [])
-        left = self._budget - self.tokens
-        if not siblings:
-            # The first test spares most passages the exact count: no token has over 4 characters.
-            if len(passage.body.strip()) > 4 * left or (
-                passage.entry.scan and self._scans_left == 0
-            ):
-                return False
-        elif any(taken.number == passage.number for taken in siblings):
+        name = passage.entry.id
+        siblings = self._taken.get(name, [])
+        if any((taken.number, taken.body) == (passage.number, passage.body) for taken in siblings):
             return True
-        added = cost(excerpt([*siblings, passage])) - (cost(excerpt(siblings)) if siblings else 0)
-        if added > left:
+        if self.tokens + (added := self._added(passage)) > self._budget:
             return False
-        if passage.entry.scan and not siblings and self._scans_left is not None:
+        if self._lacks_pictures(passage):
+            self.binds = True
+            self._unpictured.add(name)
+        elif passage.entry.scan and not siblings and self._scans_left is not None:
             self._scans_left -= 1
-        self._taken[passage.entry.id] = [*siblings, passage]
+        self._taken[name] = [*siblings, passage]
         self.tokens += added
         return True
 
     def entries(self) -> list[Entry]:
         """In the order taken."""
-        return [excerpt(passages) for passages in self._taken.values()]
+        shown = map(excerpt, self._taken.values())
+        return [replace(e, scan=None) if e.id in self._unpictured else e for e in shown]
 
-    def partial(self) -> list[str]:
-        """The ids of the entries of which something is left out."""
-        return [name for name, taken in self._taken.items() if len(taken) < taken[0].parts]
+    def partial(self, originals: Iterable[Entry]) -> list[str]:
+        """The ids of the entries of which something is left out, or is put in other words."""
+        texts = {entry.id: entry.text or "" for entry in current(list(originals))}
+        return [
+            name
+            for name, taken in self._taken.items()
+            if name in self._unpictured
+            or len(taken) < taken[0].parts
+            or _lacks(excerpt(taken).text or "", texts[name])
+        ]
+
+    def _lacks_pictures(self, passage: Passage) -> bool:
+        fresh = passage.entry.id not in self._taken
+        return bool(passage.entry.scan and fresh and self._scans_left == 0)
+
+    def _fits(self, passage: Passage) -> bool:
+        return self.tokens + self._added(passage) <= self._budget
+
+    def _added(self, passage: Passage) -> int:
+        siblings = self._taken.get(passage.entry.id, [])
+        return cost(excerpt([*siblings, passage])) - (cost(excerpt(siblings)) if siblings else 0)
+
+
+def _lacks(shown: str, original: str) -> bool:
+    """By letters and digits, since a retriever's own passages may overlap or drop separators."""
+    return shown != original and any(map(str.isalnum, Counter(original) - Counter(shown)))

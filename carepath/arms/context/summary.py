@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -13,7 +14,7 @@ from carepath.arms.context.base import ContextArm, beside_the_question
 from carepath.arms.context.passages import GAP, Passage, Selection, cost, passages_of, split
 from carepath.arms.layout import entry_text
 from carepath.arms.turn import Ask, Turn
-from carepath.cutoff import Entry, Question
+from carepath.cutoff import Entry
 from carepath.request import Message
 
 _PROMPT = """\
@@ -29,6 +30,18 @@ New entries:
 Write the updated summary, and nothing else, in at most {words} words, in the language of the \
 record. Keep findings, diagnoses, treatments and the latest value of each test, with dates. \
 Let a correction replace what it corrects. Leave out routine matters."""
+
+
+CARRIED = "summary_so_far"
+"""A key of `turn.record`, under which an environment hands one turn's `Progress` to the next."""
+
+
+class Progress(NamedTuple):
+    """`read` has each passage that the summary covers, with the task at which it was read."""
+
+    summary: str = ""
+    cut: bool = False
+    read: Sequence[tuple[str, Entry, str]] = ()
 
 
 class RunningSummary(ContextArm):
@@ -69,35 +82,39 @@ class RunningSummary(ContextArm):
     async def _summarise(
         self, turn: Turn, passages: Sequence[Passage], ask: Ask
     ) -> tuple[str, bool]:
-        """The summary, and whether it was ever cut. Earlier tasks' steps come from the store."""
-        summary, cut = "", False
-        for question, entries in self._batches(turn, passages):
+        """The summary, and whether it was ever cut. A run has earlier tasks' steps in its store."""
+        asked = {past.question.index: past.question for past in turn.history}
+        read = [(asked.get(p.entry.since, turn.question).id, p.entry, p.body) for p in passages]
+        summary, cut, done = turn.record.get(CARRIED) or Progress()
+        if read[: len(done)] != done:  # another arm, or a stand-alone task, changed the record
+            summary, cut, done = Progress()
+        for since, entries in self._batches(passages[len(done) :]):
+            question = asked.get(since, turn.question)
             prompt = _PROMPT.format(
                 summary=summary or "(none yet)",
                 entries="\n\n".join(map(entry_text, entries)),
                 words=self.budget // 2,
             )
-            asked = [Message("user", (prompt,))]
-            reply = await ask(asked, step="summary", notes_for=question, model=self.aux)
+            messages = [Message("user", (prompt,))]
+            reply = await ask(messages, step="summary", notes_for=question, model=self.aux)
             text = "" if reply.finish == "refused" else split_reasoning(reply.text)[1]
             kept, *lost = split(text.strip(), self.budget)
             summary = kept or summary
             cut = cut or bool(lost) or not kept or reply.finish == "length"
+        if CARRIED in turn.record:
+            turn.record[CARRIED] = Progress(summary, cut, read)
         return summary, cut
 
-    def _batches(
-        self, turn: Turn, passages: Sequence[Passage]
-    ) -> Iterator[tuple[Question, list[Entry]]]:
-        """The text that each task brought, a budget's worth at a time."""
-        asked = {past.question.index: past.question for past in turn.history}
+    def _batches(self, passages: Sequence[Passage]) -> Iterator[tuple[int, list[Entry]]]:
+        """The text that each task brought, a budget's worth at a time, after the task's index."""
         for since, group in groupby(passages, key=lambda passage: passage.entry.since):
-            question, batch = asked.get(since, turn.question), Selection(self.budget)
+            batch = Selection(self.budget)
             for passage in group:
                 if not batch.take(passage):
                     if batch.tokens:
-                        yield question, batch.entries()
+                        yield since, batch.entries()
                     batch = Selection(self.budget)
                     if not batch.take(passage):  # its heading alone is too long
-                        yield question, [replace(passage.entry, text=passage.body)]
+                        yield since, [replace(passage.entry, text=passage.body)]
             if batch.tokens:
-                yield question, batch.entries()
+                yield since, batch.entries()
