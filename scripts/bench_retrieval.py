@@ -2,8 +2,10 @@
 
     python scripts/bench_retrieval.py speed
     python scripts/bench_retrieval.py recall [KEY=VALUE ...]
+    python scripts/bench_retrieval.py corpus --pages 10000
 
-Both use synthetic patients. `speed` gives bm25s, from the `dev` extra, the same texts and
+`corpus` reads, indexes and searches made-up documents at a quarter, a half and all of that size.
+The other two use synthetic patients. `speed` gives bm25s, from the `dev` extra, the same texts and
 tokeniser, and fails unless the scores agree. `recall` plays `experiment=rag` with `model=random`,
 since what a retriever shows depends on no model; more keys for the run may follow. Tune on
 `--wording tune`, and keep the default wording for the verdict.
@@ -12,11 +14,15 @@ since what a retriever shows depends on no model; more keys for the run may foll
 import argparse
 import gc
 import json
+import resource
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date
 from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +31,11 @@ import numpy as np
 import carepath
 from carepath._util.files import read_data
 from carepath.arms.context import lexical
-from carepath.arms.context.base import query_of
 from carepath.arms.context.passages import passages_of
+from carepath.arms.context.queries import query_of
+from carepath.arms.corpus.index import Corpus
 from carepath.config.compose import compose
+from carepath.engine import hindsight
 from carepath.engine.plan import prepare
 from carepath.report.blocks import Figure, percent
 from carepath.synth.cohort import write_cohort
@@ -144,17 +152,59 @@ class Bm25s:
         return self._index.get_scores(list(dict.fromkeys(lexical.terms(query))))
 
 
+def corpus(args: argparse.Namespace, folder: Path) -> None:
+    print(
+        "Pages of 500 words, 20 to a document, half of them in force. CPU time, in new processes."
+    )
+    print("| Pages | Passages | Read, s | Index, s | Check, s | Search, ms | MB |")
+    for pages in (args.pages // 4, args.pages // 2, args.pages):
+        _write_corpus(folder / str(pages), pages)
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            print(f"| {pages:,} |", pool.submit(_measure_corpus, folder / str(pages)).result())
+
+
+def _write_corpus(folder: Path, pages: int) -> None:
+    """Words follow Zipf's law, so the vocabulary grows with the corpus as a real one does."""
+    folder.mkdir()
+    draw, index = np.random.default_rng(0), ["file,published"]
+    for number in range(max(pages // 20, 2)):
+        sentences = draw.zipf(1.3, (20 * 25, 20)) % 10**6
+        text = " ".join(" ".join(f"w{word:x}" for word in words) + "." for words in sentences)
+        (folder / f"{number}.txt").write_text(text)
+        index.append(f"{number}.txt,{2010 + 20 * (number % 2)}")
+    (folder / "index.csv").write_text("\n".join(index))
+
+
+def _measure_corpus(folder: Path) -> str:
+    """The hindsight check has an index of its own."""
+    before, times = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, [time.process_time()]
+    held = Corpus.at(folder)
+    times.append(time.process_time())
+    held.bm25("w1", held.rows(date(2020, 1, 1)))
+    times.append(time.process_time())
+    hindsight._homes(held)
+    times.append(time.process_time())
+    for n in range(20):
+        query = " ".join(f"w{n + 3**power:x}" for power in range(10))
+        np.argsort(held.bm25(query, held.rows(date(2020, 1, 1))), kind="stable")
+    read, index, check, search = np.diff([*times, time.process_time()])
+    memory = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    spent = f"{read:.2f} | {index:.2f} | {check:.2f} | {50 * search:.1f}"
+    return f"{len(held.passages):,} | {spent} | {memory:.0f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("measure", choices=["speed", "recall"])
+    parser.add_argument("measure", choices=["speed", "recall", "corpus"])
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--patients", type=int, default=40)
+    parser.add_argument("--pages", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--wording", choices=["tune", "heldout"], default="heldout")
     parser.add_argument("--bare", action="store_true", help="strip every entry's kind and label")
     args = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"speed": speed, "recall": recall}[args.measure](args, Path(folder))
+        {"speed": speed, "recall": recall, "corpus": corpus}[args.measure](args, Path(folder))
 
 
 if __name__ == "__main__":

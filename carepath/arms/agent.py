@@ -144,7 +144,7 @@ class Agent(ContextArm):
         return self.steps * CALLS_PER_STEP * per_scan
 
     async def answer(self, turn: Turn, ask: Ask) -> Reply:
-        protocol, chart = self._protocol, Chart(turn, self.budget, self.passage_tokens)
+        protocol, chart = self._protocol, Chart(turn, self)
         messages = await self._opening(turn, chart)
         used: list[dict[str, str]] = []
         found: list[Result] = []
@@ -173,18 +173,22 @@ class Agent(ContextArm):
 
     async def _opening(self, turn: Turn, chart: Chart) -> list[Message]:
         *history, question = await messages_of(turn.with_entries(()))
+        corpus = " A search also finds passages of reference documents." * bool(self.corpus)
         rules = (
-            f"{self._protocol.guide}\nYou may do so {count(self.steps, 'time')}, with up to "
-            f"{CALLS_PER_STEP} look-ups each time. When you know enough, answer with no look-up."
+            f"{self._protocol.guide}{corpus}\nYou may do so {count(self.steps, 'time')}, "
+            f"with up to {CALLS_PER_STEP} look-ups each time. When you know enough, "
+            "answer with no look-up."
         )
         parts = joined([rules, await chart.index(), *question.parts])
         return [*history, replace(question, parts=parts)]
 
 
 async def _with_results(turn: Turn, results: Sequence[Result]) -> list[Message]:
-    """The question, after each look-up that showed something of the record."""
+    """The question, after each look-up that found something."""
     *history, question = await messages_of(turn.with_entries(()))
-    shown = [result for result in dict.fromkeys(results) if result.evidence]
+    shown = [
+        result for result in dict.fromkeys(results) if result.evidence or result.has_references
+    ]
     parts = [part for result in shown for part in result.parts] or ["Nothing was looked up."]
     evidence = tuple(dict.fromkeys(name for result in shown for name in result.evidence))
     return [*history, Message("user", joined([*parts, *question.parts]), evidence=evidence)]

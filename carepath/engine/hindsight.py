@@ -2,7 +2,8 @@
 
 Ids and pictures are looked up. Text is compared sentence by sentence, in time linear in the record:
 each text maps to the tasks at which it is surely allowed. Only where that leaves a doubt is the
-request searched for who wrote what. This catches mistakes. It is no sandbox.
+request searched for who wrote what. A corpus is held to the editions in force in the same way.
+This catches mistakes. It is no sandbox.
 """
 
 import ast
@@ -11,14 +12,21 @@ import inspect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, reduce
+from itertools import compress
 from operator import and_
 from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
 
 from carepath import arms
 from carepath.answers import write_answer
 from carepath.arms.base import Arm, CombinedArm
 from carepath.arms.context.passages import GAP
 from carepath.arms.context.summary import CARRIED
+from carepath.arms.corpus.arm import Consulting
+from carepath.arms.corpus.index import Corpus
 from carepath.arms.layout import entry_text, heading_of, question_text
 from carepath.arms.turn import Turn
 from carepath.cohort.cohort import Cohort
@@ -48,6 +56,7 @@ _ENDS = (". ", ".\n", "。", GAP)
 _PREFIX = 6  # characters
 _SHORT = 11  # bytes: a shorter sentence may be anyone's words, unless it stands by itself
 _LONG = 40  # bytes: a sentence this long gives an entry away without the rest of it
+_HOMES: WeakKeyDictionary[Corpus, dict[int, list[int]]] = WeakKeyDictionary()
 
 
 class HindsightCheck:
@@ -117,6 +126,7 @@ class HindsightCheck:
         leak = (
             self._leaked_id(arm, task, messages)
             or self._leaked_text(arm, turn, texts, replies)
+            or self._leaked_edition(arm, turn, texts, replies)
             or (media and await self._leaked_picture(arm, turn, media))
         )
         if leak:
@@ -155,7 +165,7 @@ class HindsightCheck:
             hidden
             for sentence in set(_sentences(sent))
             for hidden in index.hidden_in(sentence, task)
-            if hidden not in allowed
+            if hidden not in allowed and not _in_a_reference(hidden, arm, turn)
         }
         for text, tasks, handle, name in self._texts if found else ():
             sentences = _sentences(text)
@@ -165,6 +175,23 @@ class HindsightCheck:
             telling = handle != "gold" and max(map(_size, leaked)) >= _LONG
             if (telling or all(s in sent for s in sentences)) and not self._opened(arm, leaked):
                 return f"{_NAMES[handle]} {name}"
+        return None
+
+    def _leaked_edition(
+        self, arm: CombinedArm, turn: Turn, texts: Sequence[str], replies: Sequence[Reply]
+    ) -> str | None:
+        """A note or a reply may use the very words of an edition that is not in force."""
+        for corpus, in_force in _corpora(arm, turn):
+            homes = {} if in_force.all() else _homes(corpus)
+            for sentence in dict.fromkeys(_sentences("\n".join(texts))) if homes else ():
+                if (places := homes.get(hash(sentence))) and not in_force[places].any():
+                    opened = (text for text, _, handle, _ in self._texts if handle in arm.uses)
+                    if not (
+                        any(sentence in text for text in (*_allowed(arm, turn, replies), *opened))
+                        or _in_a_reference(sentence, arm, turn)
+                        or self._opened(arm, {sentence})
+                    ):
+                        return f"the text of the reference {corpus.documents[places[0]].id}"
         return None
 
     async def _leaked_picture(self, arm: CombinedArm, turn: Turn, media: list[Media]) -> str | None:
@@ -269,6 +296,30 @@ class _Index(dict[str, Tasks]):
             for length in lengths[sentence[at : at + _PREFIX]]
             if (inner := sentence[at : at + length]) in self._record
         ]
+
+
+def _corpora(arm: CombinedArm, turn: Turn) -> Iterator[tuple[Corpus, NDArray[np.bool_]]]:
+    """Each with which of its documents are in force."""
+    for part in arm.arms.values():
+        if isinstance(part, Consulting) and (corpus := part.opened):
+            yield corpus, corpus.in_force(part.day_of(turn.question.cutoff))
+
+
+def _in_a_reference(sentence: str, arm: CombinedArm, turn: Turn) -> bool:
+    """A later note may quote a guideline that is in force already."""
+    documents = (d for c, in_force in _corpora(arm, turn) for d in compress(c.documents, in_force))
+    return any(sentence in (d.text or "") or sentence in heading_of(d) for d in documents)
+
+
+def _homes(corpus: Corpus) -> dict[int, list[int]]:
+    """By the hash of each long sentence, the documents that hold it."""
+    if corpus not in _HOMES:
+        homes = _HOMES[corpus] = {}
+        for place, document in enumerate(corpus.documents):
+            for sentence in set(_sentences(entry_text(document))):
+                if _size(sentence) >= _LONG:
+                    homes.setdefault(hash(sentence), []).append(place)
+    return _HOMES[corpus]
 
 
 def _entered(texts: Iterable[tuple[str, Tasks]], index: dict[str, Tasks]) -> dict[str, Tasks]:

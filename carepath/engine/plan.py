@@ -12,6 +12,7 @@ from carepath._util.resources import cache_folder
 from carepath._util.settings import unquote
 from carepath._util.tokens import estimate_tokens
 from carepath.arms.base import Arm, RunContext
+from carepath.arms.corpus.arm import WholeRecord
 from carepath.arms.layout import messages_of
 from carepath.arms.turn import Turn
 from carepath.cohort.cohort import Cohort, load_cohort
@@ -101,12 +102,13 @@ class RunPlan:
         )
 
     def added_text(self, arm: PlannedArm) -> int:
-        """About how many tokens the arm's `prompt.*` add to a long request."""
+        """About how many tokens the arm's `prompt.*` and references add to a long request."""
         prompt, facts = arm.config.prompt, self.cohort.facts
         questions = facts.tasks // facts.episodes + prompt.examples
         text = (
             estimate_tokens(prompt.system or "") + estimate_tokens(prompt.suffix or "") * questions
         )
+        text += sum(p.reference_tokens for p in arm.consulting if isinstance(p, WholeRecord))
         examples = self.examples.get(arm.name)
         return text + (examples.most_text if examples else 0)
 
@@ -173,6 +175,10 @@ class RunPlan:
                 raise InputError("Replayed and human answers need no workers. Remove executor=ray.")
             require("ray", {"ray": "ray"})
         check_confidence(self.config, self.model, self.arms)
+        consulting = [part for arm in self.arms for part in arm.consulting]
+        for episode in self.cohort if consulting else ():
+            for part in consulting:  # a day number may lack its date
+                part.day_of(episode.tasks[0].cutoff)
         self.check_media(self.workload.media)
         for arm in self.arms:
             for aux in arm.pictures_go_to:

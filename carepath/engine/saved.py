@@ -143,7 +143,7 @@ def _restoring(found: Difference, old: Manifest, plan: RunPlan) -> str | None:
             return word(key, old.config[key])
         parts = (part for arm in plan.arms for part in arm.arms.values())
         keys = {*ArmKeys.model_fields, "model", *(k for p in parts for k in type(p).model_fields)}
-        typed = key in keys - {"template", "embedder", "reranker"} and found.old != UNSET
+        typed = key in keys - {"template", "embedder", "reranker", "corpus"} and found.old != UNSET
         return word(found.key, found.old) if typed else None
     # As they were given, since an agent's settings hold a hash in the place of some.
     then, fields = {

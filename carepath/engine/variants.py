@@ -13,6 +13,7 @@ from carepath._util.secrets import masked
 from carepath._util.settings import Typed, free_form, unquote
 from carepath._util.wording import some, suggest
 from carepath.arms.base import Arm, CombinedArm
+from carepath.arms.corpus.arm import Consulting, WholeRecord
 from carepath.arms.turn import Ask, Turn
 from carepath.cohort.cohort import Cohort
 from carepath.cohort.episode import Episode
@@ -116,6 +117,11 @@ class PlannedArm(CombinedArm):
     @cached_property
     def presentation(self) -> Presentation:
         return self.config.presentation
+
+    @cached_property
+    def consulting(self) -> list[Consulting]:
+        """Its parts that have a corpus."""
+        return [part for part in self.arms.values() if isinstance(part, Consulting) and part.corpus]
 
     def own_turn(self, turn: Turn) -> Turn:
         question, suffix = turn.question, self.config.prompt.suffix
@@ -275,6 +281,8 @@ class _Reader:
             base = replace(base, like="+".join(base.parts))
         else:
             base = Variant({name: {"_target_": values.pop("_target_", None)}})
+        if values.get("corpus") not in (None, "null", ""):
+            base = self._consulting(base, name)
         parts, own = {}, values.keys() & _OwnKeys.model_fields.keys()
         kinds = {p: components.class_of(v, Arm, f"arm.{p}", folders) for p, v in base.parts.items()}
         fields = {key for kind in kinds.values() for key in kind.model_fields}
@@ -291,6 +299,15 @@ class _Reader:
         understood |= ArmKeys.build(shared).model_dump(mode="json", exclude_unset=True)
         self.met[name] = masked(free_form(given)) | understood
         return Variant(parts, {**base.keys, **keys}, base.like)
+
+    def _consulting(self, base: Variant, name: str) -> Variant:
+        """Any arm takes a corpus. Where no part has that key, `full` brings it."""
+        folders, parts = self.config.config_dir, base.parts
+        kinds = (components.class_of(keys, Arm, f"arm.{name}", folders) for keys in parts.values())
+        if any("corpus" in kind.model_fields for kind in kinds):
+            return base
+        whole = {**parts, "full": {"_target_": f"{WholeRecord.__module__}.{WholeRecord.__name__}"}}
+        return replace(base, parts=whole, like=base.like if "full" in parts else "+".join(whole))
 
     def _stated(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         try:

@@ -1,5 +1,6 @@
 """How each arm of a run chooses its context, whatever the arm is called."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from carepath.scoring.results import Results
 from carepath.stats.values import RunWarning
 
 NEWEST = frozenset({"latest"})
+_BUDGETS = ("context_tokens", "corpus_tokens")
 
 
 class Method(NamedTuple):
@@ -35,6 +37,21 @@ def methods_of(run: Results) -> dict[str, Method]:
         budget, rest = min(budgets.values(), default=None), parts.difference(budgets)
         methods[arm] = Method(frozenset(budgets), budget, corpus, rest, facts.uses)
     return methods
+
+
+def series_of(run: Results, arm: str) -> str:
+    """One name for the arms that differ in their budget alone: `bm25`, for `bm25_500`."""
+    methods = methods_of(run)
+
+    def rest(name: str) -> object:
+        parts = run.manifest.arms[name].settings.values()
+        keys = [{k: v for k, v in of.items() if k not in _BUDGETS} for of in parts]
+        return methods[name].choosers, methods[name].rest, keys
+
+    alike = [name for name in methods if rest(name) == rest(arm)]
+    stems = {re.sub(r"[-_]\d+k?$", "", name) for name in alike}
+    stem = stems.pop() if len(stems) == 1 and len(alike) > 1 else ""
+    return stem if stem in alike or (stem and stem not in methods) else alike[0]
 
 
 def broken_latest(table: Table) -> Iterator[RunWarning]:

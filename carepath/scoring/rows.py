@@ -28,6 +28,7 @@ def answer_rows(result: EpisodeResult, source: Source | None = None) -> Iterator
                 "status": each.status,
                 "correct": None if each.missing else each.correct,
                 "evidence": list(each.evidence),
+                **{k: each.record[k] for k in ("references", "queries") if k in each.record},
                 **({OPTION_ORDER: order} if (order := each.task.meta.get(OPTION_ORDER)) else {}),
             } | ({"confidence": confidence_of(each, source)} if source else {})
 

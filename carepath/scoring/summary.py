@@ -39,7 +39,7 @@ from carepath.scoring.path import PathRates, path
 from carepath.scoring.previous import Repeated, repeated, repeating
 from carepath.scoring.probes import ProbeCounter
 from carepath.scoring.results import EpisodeResult, Results
-from carepath.scoring.retrieval import Retrieval, budgets, retrieval, retrieving
+from carepath.scoring.retrieval import Retrieval, budgets, retrieval, retrieving, studies_context
 from carepath.scoring.rubric.calibration import Calibration, CalibrationCounter
 from carepath.scoring.rubric.judges import Judges
 from carepath.scoring.rubric.scores import JudgeScores, PhaseCells
@@ -77,7 +77,11 @@ class ArmSummary(Record):
     repeated: Repeated | None = metric(repeated, repeating)
     orders: OrderScores | None = metric(orders, ordering)
     retrieval: Retrieval | None = metric(
-        retrieval, retrieving, applies=budgets, needs=(UsageCounter,), warnings=broken_latest
+        retrieval,
+        retrieving,
+        applies=studies_context,
+        needs=(UsageCounter,),
+        warnings=broken_latest,
     )
     rubric: dict[str, PhaseCells] | None = optional(Judges, Judges.of_arm)
     short_answers: ShortAnswers | None = metric(short_answers, overlapping)

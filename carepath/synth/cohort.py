@@ -12,6 +12,7 @@ import yaml
 from carepath._util.files import replacing
 from carepath._util.written import Kind, OutFolder
 from carepath.errors import InputError
+from carepath.synth.corpus import write_corpus
 from carepath.synth.episodes import make_episodes
 from carepath.synth.orders import PRICES_NOTICE
 from carepath.synth.recipe import Recipe
@@ -41,7 +42,9 @@ class _Dumper(_FastDumper):
 
 def command_for(recipe: Recipe) -> str:
     """The command that makes this cohort again, wherever it is put."""
-    chosen = recipe.model_dump(mode="json", exclude_defaults=True, exclude={"out", "workers"})
+    chosen = recipe.model_dump(
+        mode="json", exclude_defaults=True, exclude={"out", "corpus", "workers"}
+    )
     words = ["carepath synth"]
     for key, value in ({"patients": recipe.patients, "seed": recipe.seed} | chosen).items():
         if isinstance(value, list):
@@ -57,6 +60,8 @@ def write_cohort(recipe: Recipe) -> Iterator[str]:
     _claim_folder(recipe)
     folder = OutFolder(recipe.out, Kind("synthetic patient", "out= folder"))
     folder.check_all()
+    if recipe.corpus:
+        write_corpus(load_rules(recipe.rules), recipe.corpus)
     if recipe.handover:
         from carepath.synth.handover import write_handover
 

@@ -28,6 +28,8 @@ class Recipe(Settings):
     wording: Literal["mixed", "tune", "heldout"] = "mixed"
     edition: Literal["mixed", 8, 9] = "mixed"
     rules: UserPath | None = None
+    corpus: UserPath | None = None
+    """A folder to which the rule tables are written as a corpus, in both editions."""
     scans: bool = True
     format: Literal["nifti", "dicom"] = "nifti"
     sequences: tuple[Contrast, ...] = Field(default=("t1", "t2", "t1c"), min_length=1)
@@ -46,4 +48,6 @@ class Recipe(Settings):
             raise ValueError("Twins differ only in their scans. Drop twins=true or scans=false.")
         if len(set(self.sequences)) < len(self.sequences):
             raise ValueError("sequences names one sequence twice. Name each once.")
+        if self.corpus and self.corpus.resolve().is_relative_to(self.out.resolve()):
+            raise ValueError("corpus= lies within out=, which holds patients. Put it beside that.")
         return self

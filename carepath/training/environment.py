@@ -175,7 +175,7 @@ def _synthetic(pairs: Mapping[str, str]) -> SyntheticPatients | None:
     if not keys:
         return None
     others = [k for k in pairs if k.partition(".")[0] == "cohort" and k != "cohort.split"]
-    if others := others + [_SYNTH + key for key in keys if key in ("out", "workers")]:
+    if others := others + [_SYNTH + key for key in keys if key in ("out", "corpus", "workers")]:
         raise InputError(f"synth.* makes patients as they are asked for. Remove {some(others)}.")
     chosen = Sample.build({"split": pairs.get("cohort.split")}, "cohort.")
     return SyntheticPatients(Recipe.build(keys, _SYNTH), chosen.split)

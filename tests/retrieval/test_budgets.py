@@ -66,7 +66,7 @@ def check_nesting(folder, examples, kinds, *words):
 
 
 def test_budgets_nest(tmp_path):
-    check_nesting(tmp_path, 30, ["latest", "bm25", "oracle_evidence"])
+    check_nesting(tmp_path, 30, ["latest", "bm25", "iterative", "oracle_evidence"])
 
 
 @pytest.mark.model

@@ -84,7 +84,7 @@ def test_a_retriever_is_held_against_latest_at_its_own_budget(tmp_path):
 def test_the_latest_of_an_earlier_release_is_never_taken_for_this_one(tmp_path, monkeypatch):
     words, old = cohort(tmp_path / "c", 2), tmp_path / "old"
     with monkeypatch.context() as earlier:
-        earlier.setattr("carepath.arms.context.base.VERSION", 1)
+        earlier.setattr(carepath.Retriever, "_version", 1)
         found(old, words, ["latest"])
     refused = cli("run", *words, "arms=[latest]", f"out={old}")
     assert refused.code == 2 and "arm.latest.version was 1 and is now 2" in refused.err

@@ -96,7 +96,8 @@ def check_arms(folder, examples, *words):
 
 
 def test_arms_without_an_embedder(tmp_path):
-    check_arms(tmp_path, 40, "model=random", "arms=[latest,bm25,summary,agent,oracle_evidence]")
+    arms = "latest,bm25,iterative,summary,agent,oracle_evidence,needs_middle"
+    check_arms(tmp_path, 40, "model=random", f"arms=[{arms}]")
 
 
 def test_the_agent_with_native_tools(tmp_path):

@@ -5,42 +5,41 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
-from carepath.arms.base import Arm, RunContext
+from carepath.arms.base import RunContext
 from carepath.arms.context.lexical import best_piece, bm25
-from carepath.arms.context.passages import PASSAGE_TOKENS, Passage, Selection, chunks, current
+from carepath.arms.context.passages import PASSAGE_TOKENS, Passage, Selection, chunks, cost, current
+from carepath.arms.context.queries import in_turn, next_query, query_of
+from carepath.arms.corpus.arm import LEAST_BUDGET, Consulting
 from carepath.arms.turn import Ask, Turn
-from carepath.cohort.placeholders import PLACEHOLDER
-from carepath.cutoff import Entry, Question
+from carepath.cutoff import Entry
 from carepath.errors import InputError
 
-VERSION = 2
-"""Raised with any change to what these arms choose or say, so that no run mixes two."""
 
-LEAST_BUDGET = 32
+class ContextArm(Consulting):
+    """An arm that shows at most `context_tokens` of the record and the corpus at a time."""
 
+    _version: ClassVar[int] = 1
+    """Raised with any change to what the arm chooses or says, so that no run mixes two."""
 
-class ContextArm(Arm):
-    """An arm that shows at most `context_tokens` of the record at a time."""
-
-    context_tokens: int | None = Field(default=None, ge=LEAST_BUDGET)
-    """This arm's own budget, in place of the run's `context_tokens`."""
     chunk_tokens: int = Field(default=PASSAGE_TOKENS, ge=16)
     """The most tokens in one passage of a long note."""
-
-    _budget: int = PrivateAttr()
 
     @property
     def budget(self) -> int:
         return self._budget
 
     @property
+    def record_tokens(self) -> int:
+        return self._budget - self.reference_tokens
+
+    @property
     def passage_tokens(self) -> int:
         """For an arm that reads a budget at a time, so that any one passage can be shown."""
-        return min(self.chunk_tokens, self._budget // 2)
+        return min(self.chunk_tokens, self.record_tokens // 2)
 
     def prepare(self, context: RunContext) -> None:
         facts = context.facts
@@ -50,15 +49,16 @@ class ContextArm(Arm):
                 "task's text is all in its own question or prompt. Use 'arms=[full]', or a cohort "
                 "with a written timeline, such as one from `carepath synth`."
             )
-        self._budget = self.context_tokens or context.context_tokens
-        if self._budget < LEAST_BUDGET:
+        super().prepare(context)
+        if self.record_tokens < LEAST_BUDGET:
+            beside = f" beside corpus_tokens={self.reference_tokens}" * bool(self.corpus)
             raise InputError(
-                f"context_tokens={self._budget} has no room for a note. "
-                f"Give {LEAST_BUDGET} or more."
+                f"context_tokens={self._budget} has no room for a note{beside}. "
+                f"Give {LEAST_BUDGET + self.reference_tokens} or more."
             )
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"context_tokens": self._budget, "version": VERSION}
+        return super().identity() | {"context_tokens": self._budget, "version": self._version}
 
 
 class Retriever(ContextArm):
@@ -67,6 +67,17 @@ class Retriever(ContextArm):
     Chunking, the budget, pictures, history and the record of what was shown are done here, the
     same way for every retriever.
     """
+
+    _version: ClassVar[int] = 2
+
+    rewrites: int = Field(default=0, ge=0, le=10)
+    """How many times a model may read the best results and write a new query."""
+    aux: str | None = None
+    """The aux model that writes those queries, in place of the model under test."""
+
+    def prepare(self, context: RunContext) -> None:
+        super().prepare(context)
+        context.known_aux(self.aux)
 
     @abstractmethod
     async def rank(self, query: str, passages: Sequence[Passage], turn: Turn) -> Iterable[Passage]:
@@ -86,16 +97,24 @@ class Retriever(ContextArm):
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
         passages = [passage for entry in current(turn.entries) for passage in self._cut(entry)]
         query = query_of(turn.question)
-        selection = Selection(self._budget, turn.max_pictures)
-        selection.offer(await self._ranked(query, passages, turn), partial(self._centre, query))
+        found: dict[str, Sequence[Passage]] = {query: await self._ranked(query, passages, turn)}
+        for _ in range(self.rewrites):
+            if not (another := await next_query(turn.question, found, ask, self.aux)):
+                break
+            found[another] = await self._ranked(another, passages, turn)
+            turn.record["queries"] = list(found)[1:]
+        queries = list(found)[::-1]
+        selection = Selection(self.record_tokens, turn.max_pictures)
+        selection.offer(in_turn([found[q] for q in queries]), partial(self._centre, queries[0]))
+        references = await self.references(queries, turn)
         turn.record["context"] = {
-            "tokens": selection.tokens,
+            "tokens": selection.tokens + sum(map(cost, references)),
             "binds": selection.binds,
             "partial": selection.partial(turn.entries),
         }
         arrival = {entry.id: position for position, entry in enumerate(turn.entries)}
         chosen = sorted(selection.entries(), key=lambda entry: arrival[entry.id])
-        return beside_the_question(turn, self.arrange(chosen))
+        return beside_the_question(turn, [*self.arrange(chosen), *references])
 
     def _centre(self, query: str, pieces: list[str]) -> int:
         """Which piece to keep of the passage that does not fit."""
@@ -147,15 +166,6 @@ def _as_changed(passage: Passage, original: Passage) -> Passage:
 def beside_the_question(turn: Turn, entries: Iterable[Entry]) -> Turn:
     """Evidence goes in the last message, so that earlier ones hold questions and answers alone."""
     return turn.with_entries(replace(entry, since=turn.question.index) for entry in entries)
-
-
-def query_of(question: Question) -> str:
-    """The question and its options. It holds no earlier answer, so it is the same for any model."""
-    if question.prompt is not None:
-        return PLACEHOLDER.sub("", question.prompt).strip()
-    forms = [question.form, *question.form.fields.values()]
-    options = (text or label for form in forms for label, text in form.options.items())
-    return "\n".join([question.text or "", *question.form.fields, *dict.fromkeys(options)])
 
 
 def best_first(passages: Sequence[Passage], scores: Iterable[float]) -> list[Passage]:

@@ -8,15 +8,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 from carepath._util.tokens import estimate_tokens
 from carepath._util.wording import count
 from carepath.answers.text import narrow
-from carepath.arms.context.base import best_first
+from carepath.arms.context.base import ContextArm, best_first
 from carepath.arms.context.lexical import bm25
 from carepath.arms.context.passages import Passage, Selection, current, excerpt, passages_of
-from carepath.arms.layout import heading_of, scan_parts
+from carepath.arms.layout import entry_text, heading_of, scan_parts
 from carepath.arms.turn import Turn
 from carepath.cutoff import Entry, Scan
 from carepath.request import Part
@@ -31,6 +32,7 @@ _LISTED_ALIKE = 10
 class Result:
     parts: tuple[Part, ...]
     evidence: tuple[str, ...] = ()
+    has_references: bool = False
 
 
 class Misuse(Exception):
@@ -38,17 +40,18 @@ class Misuse(Exception):
 
 
 class Chart:
-    """Serves one task, and keeps count of what it has shown. No text is over `budget` tokens."""
+    """Serves one task, and keeps count of what it has shown. No text is over the budget."""
 
-    def __init__(self, turn: Turn, budget: int, passage_tokens: int) -> None:
+    def __init__(self, turn: Turn, arm: ContextArm) -> None:
+        self._references = partial(arm.references, turn=turn)
         self.tokens = 0
         self.binds = False
         self._entries = current(turn.entries)
         self._numbers = {entry.id: number for number, entry in enumerate(self._entries, 1)}
-        self._passages = passages_of(self._entries, passage_tokens)
+        self._passages = passages_of(self._entries, arm.passage_tokens)
         self._presentation = turn.presentation
         self._pictures_left = turn.max_pictures
-        self._budget = budget
+        self._budget = arm.record_tokens
         self._seen: dict[str, set[int]] = {}
 
     async def index(self) -> str:
@@ -93,7 +96,10 @@ class Chart:
         matches = min(SEARCH_RESULTS, sum(score > 0 for score in scores))
         selection = Selection(self._budget)
         best = [p for p in best_first(self._passages, scores)[:matches] if selection.take(p)]
-        return await self._show(best) if best else Result(("Nothing matches.",))
+        found = await self._show(best) if best else Result(())
+        references = [entry_text(entry) for entry in await self._references([query])]
+        parts = (*found.parts, *references) or ("Nothing matches.",)
+        return Result(parts, found.evidence, has_references=bool(references))
 
     async def _read(self, arguments: Mapping[str, Any]) -> Result:
         entry = self._entry(arguments)

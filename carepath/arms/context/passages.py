@@ -101,10 +101,11 @@ def excerpt(passages: Sequence[Passage]) -> Entry:
         return entry
     for before, passage in zip([None, *ordered], ordered, strict=False):
         if passage.number > expected:
-            text = f"{text.rstrip()} {GAP} "
+            text = f"{text.rstrip()} {GAP} {passage.body.lstrip()}"
         elif before and before.body + passage.body not in (entry.text or ""):
-            text = f"{text.rstrip()} "  # a retriever's own words may end without a space
-        text += passage.body.lstrip() if text.endswith(" ") else passage.body
+            text = f"{text.rstrip()} {passage.body.lstrip()}"  # a retriever's own, or cut short
+        else:
+            text += passage.body
         expected = passage.number + 1
     if expected < passages[0].parts:
         text = f"{text.rstrip()} {GAP}"
@@ -147,10 +148,10 @@ class Selection:
         The first passage that does not fit is cut to the room that is left, and ends the run.
         """
         for passage in ranked:
-            if self._lacks_pictures(passage) and not passage.body:
-                self.binds = True
-            elif not self.take(passage):
-                self.binds = True
+            if self.take(passage):
+                continue
+            self.binds = True
+            if passage.body or not self._lacks_pictures(passage):
                 if fitting := list(takewhile(self._fits, shortened(passage, centre))):
                     self.take(fitting[-1])
                 return
@@ -164,6 +165,8 @@ class Selection:
         if self.tokens + (added := self._added(passage)) > self._budget:
             return False
         if self._lacks_pictures(passage):
+            if not passage.body:
+                return False
             self.binds = True
             self._unpictured.add(name)
         elif passage.entry.scan and not siblings and self._scans_left is not None:

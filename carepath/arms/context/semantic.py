@@ -1,12 +1,13 @@
 """Retrievers with an embedding model."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field, PrivateAttr
 
 from carepath.arms.base import RunContext
@@ -14,12 +15,11 @@ from carepath.arms.context.base import Retriever, best_first
 from carepath.arms.context.encoders import DEFAULT_EMBEDDER, Embedder, Encoder, Reranker, cosines
 from carepath.arms.context.lexical import bm25, later_repeats
 from carepath.arms.context.passages import Passage, current
+from carepath.arms.corpus.index import Corpus, Rows, Scores
 from carepath.arms.turn import Turn
 from carepath.cohort.times import moment
 from carepath.cutoff import Entry
 from carepath.models.local.sharing import Tenant
-
-Scores = NDArray[np.float64]
 
 FUSION_OFFSET = 60  # the usual constant of reciprocal rank fusion
 
@@ -66,6 +66,15 @@ class Dense(Retriever):
     async def rank(self, query: str, passages: Sequence[Passage], turn: Turn) -> Iterable[Passage]:
         return best_first(passages, await self._nearness(query, passages))
 
+    async def score_corpus(self, query: str, corpus: Corpus, rows: Rows) -> Scores:
+        name = f"{self._embedder.identity} {self._embedder.device}"
+        held = corpus.vectors.get(name)
+        if not held or (held.done() and (held.cancelled() or held.exception())):
+            embedding = self._embedder.documents([passage.text for passage in corpus.passages])
+            held = corpus.vectors[name] = asyncio.ensure_future(embedding)
+        nearness = cosines(await asyncio.shield(held), (await self._embedder.queries([query]))[0])
+        return 2 + nearness[rows].astype(np.float64)
+
     async def _nearness(self, query: str, passages: Sequence[Passage]) -> Scores:
         documents = await self._embedder.documents([passage.text for passage in passages])
         return cosines(documents, (await self._embedder.queries([query]))[0]).astype(np.float64)
@@ -89,10 +98,19 @@ class Hybrid(Dense):
     async def rank(self, query: str, passages: Sequence[Passage], turn: Turn) -> Iterable[Passage]:
         return best_first(passages, await self._relevance(query, passages))
 
+    async def score_corpus(self, query: str, corpus: Corpus, rows: Rows) -> Scores:
+        meaning = await super().score_corpus(query, corpus, rows)
+        passages = [corpus.passages[row] for row in rows] if self._reranker else []
+        return await self._fused(query, passages, corpus.bm25(query, rows), meaning)
+
     async def _relevance(self, query: str, passages: Sequence[Passage]) -> Scores:
-        """Above 0 and at most 1."""
         words = np.array(bm25(query, [passage.text for passage in passages]))
-        meaning = await self._nearness(query, passages)
+        return await self._fused(query, passages, words, await self._nearness(query, passages))
+
+    async def _fused(
+        self, query: str, passages: Sequence[Passage], words: Scores, meaning: Scores
+    ) -> Scores:
+        """Above 0 and at most 1."""
         fused = (np.where(words > 0, reciprocal_ranks(words), 0) + reciprocal_ranks(meaning)) / 2
         if self._reranker:
             best = np.lexsort((-np.arange(len(fused)), -fused))[: self.rerank_depth]

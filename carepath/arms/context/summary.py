@@ -12,6 +12,7 @@ from carepath.answers import split_reasoning
 from carepath.arms.base import RunContext
 from carepath.arms.context.base import ContextArm, beside_the_question
 from carepath.arms.context.passages import GAP, Passage, Selection, cost, passages_of, split
+from carepath.arms.context.queries import query_of
 from carepath.arms.layout import entry_text
 from carepath.arms.turn import Ask, Turn
 from carepath.cutoff import Entry
@@ -58,9 +59,10 @@ class RunningSummary(ContextArm):
         context.known_aux(self.aux)
 
     async def transform(self, turn: Turn, ask: Ask) -> Turn:
-        scans = Selection(self.budget // 4, turn.max_pictures)
+        scans = Selection(self.record_tokens // 4, turn.max_pictures)
         pictured = [replace(entry, text=None) for entry in turn.entries if entry.scan]
-        scans.offer(reversed(passages_of(pictured, self.budget)))
+        for passage in reversed(passages_of(pictured, self.record_tokens)):
+            scans.offer([passage])
         shown = scans.entries()[::-1]
         # Notices of pending tests stay, or a result would change the steps that came before it.
         each = (passages_of([entry], self.passage_tokens) for entry in turn.entries)
@@ -68,10 +70,11 @@ class RunningSummary(ContextArm):
         text, cut = await self._summarise(turn, written, ask)
         if text:
             note = Entry("", "note", "running summary", turn.question.cutoff, None, 0)
-            room = self.budget - scans.tokens - cost(note) - 1
+            room = self.record_tokens - scans.tokens - cost(note) - 1
             if estimate_tokens(text) > room:
                 text, cut = f"{split(text, room - 2)[0].rstrip()} {GAP}", True
             shown.insert(0, replace(note, text=text))
+        shown += await self.references([query_of(turn.question)], turn)
         turn.record["context"] = {
             "tokens": sum(map(cost, shown)),
             "binds": cut or scans.binds,
@@ -93,12 +96,12 @@ class RunningSummary(ContextArm):
             prompt = _PROMPT.format(
                 summary=summary or "(none yet)",
                 entries="\n\n".join(map(entry_text, entries)),
-                words=self.budget // 2,
+                words=self.record_tokens // 2,
             )
             messages = [Message("user", (prompt,))]
             reply = await ask(messages, step="summary", notes_for=question, model=self.aux)
             text = "" if reply.finish == "refused" else split_reasoning(reply.text)[1]
-            kept, *lost = split(text.strip(), self.budget)
+            kept, *lost = split(text.strip(), self.record_tokens)
             summary = kept or summary
             cut = cut or bool(lost) or not kept or reply.finish == "length"
         if CARRIED in turn.record:
@@ -108,12 +111,12 @@ class RunningSummary(ContextArm):
     def _batches(self, passages: Sequence[Passage]) -> Iterator[tuple[int, list[Entry]]]:
         """The text that each task brought, a budget's worth at a time, after the task's index."""
         for since, group in groupby(passages, key=lambda passage: passage.entry.since):
-            batch = Selection(self.budget)
+            batch = Selection(self.record_tokens)
             for passage in group:
                 if not batch.take(passage):
                     if batch.tokens:
                         yield since, batch.entries()
-                    batch = Selection(self.budget)
+                    batch = Selection(self.record_tokens)
                     if not batch.take(passage):  # its heading alone is too long
                         yield since, [replace(passage.entry, text=passage.body)]
             if batch.tokens:

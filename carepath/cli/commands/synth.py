@@ -10,6 +10,7 @@ orders=false     tests exist only if the model orders them, at illustrative pric
 noise=0          routine and misleading notes per patient, up to 1000
 language=mixed   en or zh          wording=mixed   tune or heldout
 edition=mixed    8 or 9            rules=DIR       your own rule tables
+corpus=DIR       also write the rule tables there, as guidelines to retrieve
 scans=true       false writes the reports in place of the scans
 format=nifti     or dicom          sequences=[t1,t2,t1c]
 matrix=256       depth=16          slices=8        the slices that must show the answer

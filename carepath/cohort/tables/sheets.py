@@ -67,12 +67,14 @@ def read_table(
     sheet: str | None = None,
     named: Collection[str] = (),
     any_sheet: bool = False,
+    stands_alone: Callable[[str], bool] = lambda cell: False,
 ) -> Table:
     """`recognise` gives a heading's column name. The header is the row with the most of those.
 
     In a workbook with several sheets, `sheet` is a word in the name of the one to read. `named` are
     headings that the user chose, and another heading for one of their columns is left unread. With
-    `any_sheet`, the only sheet that has a header will do, whatever its name.
+    `any_sheet`, the only sheet that has a header will do, whatever its name. A row of one cell is
+    a remark, unless that cell `stands_alone`.
     """
     if _is_workbook(path):
         from carepath.cohort.tables.workbook import read_sheet
@@ -102,7 +104,7 @@ def read_table(
         name,
         {column: heading for column, heading in pairs if column},
         [heading for column, heading in pairs if heading and not column],
-        list(_rows(name, lines[start + 1 :], pairs, findings)),
+        list(_rows(name, lines[start + 1 :], pairs, findings, stands_alone)),
         lines[start][0],
     )
 
@@ -128,7 +130,11 @@ def _score(cells: Sequence[str], recognise: Recognise) -> int:
 
 
 def _rows(
-    name: str, lines: list[Line], header: list[tuple[str | None, str]], findings: Findings
+    name: str,
+    lines: list[Line],
+    header: list[tuple[str | None, str]],
+    findings: Findings,
+    stands_alone: Callable[[str], bool],
 ) -> Iterator[Row]:
     for number, cells in lines:
         origin = f"{name}, row {number}"
@@ -140,7 +146,9 @@ def _rows(
                 f"{origin}: there are more cells than the header has columns. "
                 "Put quotes around text that holds the separator."
             )
-        elif len(filled) == 1 or (filled[0].startswith("# ") and "?" not in filled[0]):
+        elif (len(filled) == 1 and not stands_alone(filled[0])) or (
+            filled[0].startswith("# ") and "?" not in filled[0]
+        ):
             findings.warnings.append(f"{origin} was taken for a remark and passed over.")
         else:
             pairs = zip(header, cells, strict=False)

@@ -9,13 +9,14 @@ from carepath.report.sections.breakdowns import consistency, path, staging, stra
 from carepath.report.sections.causes import causes
 from carepath.report.sections.confidence import confidence
 from carepath.report.sections.contrasts import contrasts
-from carepath.report.sections.cost import cost, retrieval
+from carepath.report.sections.cost import cost
 from carepath.report.sections.findings import findings, sight
 from carepath.report.sections.headline import headline
 from carepath.report.sections.orders import orders
 from carepath.report.sections.own_scores import benchmark
 from carepath.report.sections.previous import repeated
 from carepath.report.sections.ranking import ranking
+from carepath.report.sections.retrieval import retrieval
 from carepath.report.sections.rubric import open_answers
 from carepath.report.sections.short_answers import short_answers
 from carepath.report.sections.votes import votes

@@ -1,6 +1,6 @@
-"""What each arm took and what it retrieved, against what it achieved."""
+"""What each arm took, against what it achieved."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from carepath._util.wording import count
 from carepath.report.blocks import (
@@ -12,28 +12,20 @@ from carepath.report.blocks import (
     Scatter,
     Series,
     Table,
-    figure,
     number,
     percent,
 )
-from carepath.report.runs import CONTROL, Arm, Report
+from carepath.report.runs import Arm, Report
 from carepath.report.sections.headline import metric_name
 from carepath.scoring.summary import Summary
 from carepath.scoring.usage import Totals
 
 _USAGE = ("Calls", "Tokens in", "Of them cached", "Tokens out", "Cost")
-_CAUSES = {
-    "not_ordered": "evidence not ordered",
-    "not_retrieved": "evidence not retrieved",
-    "partly_retrieved": "shown in part or summarised",
-    "retrieved": "shown, and the model failed",
-    "no_needs": "task names no needs",
-}
 
 
 def cost(report: Report) -> Iterator[Block]:
     finished = (arm for arm in report.arms if not arm.scores.statuses["failed"])
-    played = [(arm, arm.scores.usage, n) for arm in finished if (n := _played(arm))]
+    played = [(arm, arm.scores.usage, n) for arm in finished if (n := patients_played(arm))]
     priced = [(arm, usage.cost / n) for arm, usage, n in played if usage.cost is not None]
     tokens = [(arm, _tokens(usage) / n) for arm, usage, n in played if _tokens(usage)]
     if priced:
@@ -97,7 +89,7 @@ def _tokens(of: Totals) -> int:
     return of.input_tokens + of.output_tokens
 
 
-def _played(arm: Arm) -> int:
+def patients_played(arm: Arm) -> int:
     run = arm.run.summary.run
     return (run.patients - sum(arm.scores.not_applicable.values())) * run.trials
 
@@ -108,67 +100,3 @@ def success_against(subject: str, axis: str, spent: Sequence[tuple[Arm, float]],
     series = [Series(arm.label, [arm.scores.metrics[name]], arm.colour) for arm, _ in spent]
     data = Scatter(series, [amount for _, amount in spent], axis, metric_name(name))
     return Plot(f"{metric_name(name)} against {subject}", data, note)
-
-
-def retrieval(report: Report) -> Iterator[Block]:
-    spent = [
-        (arm, of.evidence_tokens)
-        for arm in report.arms
-        if (of := arm.scores.retrieval) and of.evidence_tokens and _played(arm)
-    ]
-    if spent:
-        note = "The evidence alone. The Cost section has the tokens of every call."
-        yield success_against(
-            "evidence shown", "Estimated tokens of evidence per task", spent, note
-        )
-    yield from report.per_run(_retrieval_tables)
-
-
-def _retrieval_tables(summary: Summary) -> Iterator[Table]:
-    label = {name: name + CONTROL * bool(arm.uses) for name, arm in summary.arms.items()}
-    arms = {
-        label[name]: arm.retrieval
-        for name, arm in summary.arms.items()
-        if arm.retrieval and arm.metrics["task_accuracy"].n
-    }
-    if not arms:
-        return
-    yield _by_arm(
-        "Retrieval",
-        {
-            name: {
-                "recall of needs": figure(of.recall),
-                "precision": figure(of.precision),
-                "budget binds": figure(of.budget_binds),
-                "evidence tokens a task": of.evidence_tokens,
-                "tokens a patient": of.tokens_per_patient,
-                "cost a patient": of.cost_per_patient,
-            }
-            for name, of in arms.items()
-        },
-    )
-    if any(of.recall.n and any(of.wrong.values()) for of in arms.values()):
-        used = [cause for cause in _CAUSES if any(of.wrong.get(cause) for of in arms.values())]
-        yield _by_arm(
-            "Wrong answers, by what was shown",
-            {
-                name: {_CAUSES[cause]: of.wrong.get(cause, 0) for cause in used}
-                for name, of in arms.items()
-            },
-        )
-    if gaps := [gap for gap in summary.gap_contrasts or () if gap.patients]:
-        yield Table(
-            f"Composition gap, against {gaps[0].against}",
-            ["arm", "gap", "reference", "change", "Holm p", "verdict"],
-            [[label[c.arm], c.value, c.reference, c, c.p_adjusted, c.verdict] for c in gaps],
-            "The gap is task accuracy less strict success. It also narrows as accuracy falls, so "
-            "read it beside strict success.",
-        )
-
-
-def _by_arm(title: str, rows: Mapping[str, Mapping[str, Cell]]) -> Table:
-    """Without the columns that no arm has a figure in."""
-    first = next(iter(rows.values()))
-    names = [name for name in first if any(row[name] is not None for row in rows.values())]
-    cells = [[arm, *(row[name] for name in names)] for arm, row in rows.items()]
-    return Table(title, ["arm", *names], cells)

@@ -1,0 +1,1 @@
+"""Guidelines and other documents, searched beside the record in the editions then in force."""

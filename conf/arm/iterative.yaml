@@ -1,0 +1,2 @@
+_target_: carepath.arms.context.base.Bm25
+rewrites: 2

@@ -1,0 +1,1 @@
+_target_: carepath.arms.context.position.NeedsFirst
