@@ -31,7 +31,7 @@ _READINGS: dict[str, tuple[Verdict, str, str]] = {
 class RetrievalFinding(Record):
     """Of `arm`, the best that retrieves, against `latest` or, without that, the whole record.
 
-    Where both were played, `whole_record` is the same arm's verdict against the whole record.
+    Where both were played, `whole_record` is the verdict of the best arm against that.
     """
 
     verdict: Verdict
@@ -50,8 +50,7 @@ def retrieval_finding(summary: Summary, table: Table) -> RetrievalFinding | None
     whole = _contrasts(table, _references(arms, methods, frozenset()))
     if not (found := newest or whole):
         return None
-    tested = [c for c in found if c.n or c.unanswered] or found
-    best = min(tested, key=lambda c: (list(_READINGS).index(_reading(c)), -(c.delta or 0), c.arm))
+    best, among = _best(found)
     verdict, lead, _ = _READINGS[_reading(best)]
     effect = (
         f"changes task accuracy by {change(best)} against {best.against}"
@@ -59,15 +58,16 @@ def retrieval_finding(summary: Summary, table: Table) -> RetrievalFinding | None
         else f"and {best.against} answered no task from different evidence"
     )
     subject = "Retrieval" if retrievers else "Truncation"
-    chosen = f", the best of {len(tested)} arms," * (len(tested) > 1)
+    chosen = f", the best of {among} arms," * (among > 1)
     said = [f"{subject}{lead}: {best.arm}{chosen} {effect}."]
     said += ["The interval allows for that choice."] * bool(chosen and best.n)
     said.append(left_out([best]))
-    beside = next((c for c in whole if newest and c.arm == best.arm and c.n), None)
-    if beside:
+    beside = _best(whole)[0] if newest and any(c.n or c.unanswered for c in whole) else None
+    if beside and beside.n:
+        which = "it" if beside.arm == best.arm else f"the best arm is {beside.arm}, and it"
         said.append(
-            f"Against the whole record ({beside.against}) it {_READINGS[_reading(beside)][2]}: "
-            f"{change(beside)}."
+            f"Against the whole record ({beside.against}) {which} "
+            f"{_READINGS[_reading(beside)][2]}: {change(beside)}."
         )
     scores = summary.arms[best.arm].retrieval
     return RetrievalFinding(
@@ -101,6 +101,13 @@ def _references(
 def _contrasts(table: Table, references: Mapping[str, str]) -> list[FairContrast]:
     found = fair_family(table, references, RETRIEVED) if references else []
     return [c for c in found if c.n or c.unanswered or c.unchanged]
+
+
+def _best(found: Sequence[FairContrast]) -> tuple[FairContrast, int]:
+    """And of how many that were put to the test."""
+    tested = [c for c in found if c.n or c.unanswered] or found
+    best = min(tested, key=lambda c: (list(_READINGS).index(_reading(c)), -(c.delta or 0), c.arm))
+    return best, len(tested)
 
 
 def _reading(contrast: FairContrast) -> str:

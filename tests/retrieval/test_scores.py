@@ -61,8 +61,11 @@ def test_the_table_of_the_study(played):
         row[0]: row for row in map(str.split, table.splitlines()[::-1]) if row[-3:-2] == ["220"]
     }
     assert "not found" in table and "found, not used" in table
-    assert rows["latest"][1] == "25.0%" and rows["latest"][-2:] == ["2", "1"]
-    assert rows["oracle_evidence†"][1] == "75.0%" and rows["oracle_evidence†"][-2:] == ["0", "1"]
+    assert rows["latest"][1:3] == ["1/4", "25.0%"] and rows["latest"][-2:] == ["2", "1"]
+    assert rows["oracle_evidence†"][1:3] == ["3/4", "75.0%"] and rows["oracle_evidence†"][-2:] == [
+        "0",
+        "1",
+    ]
     assert any(cell.startswith("+50.0") for cell in rows["oracle_evidence†"])
 
 
