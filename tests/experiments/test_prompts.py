@@ -187,7 +187,11 @@ def test_all_of_them_together_in_every_built_in_arm(tmp_path):
     with Server() as server, Server() as aux:
         models = [*server.words, "model.temperature=1", *words_for(aux, "aux.eyes")]
         scored, _ = run(tmp_path / "run", *cohort, *models, *keys, f"arms=[{','.join(arms)}]")
-    asked = [r for r in server.received if "running summary of" not in all_text(r)]
+    asked = [
+        r
+        for r in server.received
+        if not re.search("running summary of|new search query", all_text(r))
+    ]
     for received in asked:
         system, example, *_, last = map(text_of, received.json["messages"])
         assert system == "Be exact." and dev in example and last.endswith("Think.")

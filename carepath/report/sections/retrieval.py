@@ -105,7 +105,7 @@ def _by_length(report: Report) -> Iterator[Block]:
     if len(limits) > 1:
         yield Table(
             "Task accuracy by the record's length",
-            [report.arm_heading, *(f"Up to {int(limit):,}" for limit in limits)],
+            [report.arm_heading, *(f"Up to {int(limit):,} tokens" for limit in limits)],
             [[arm.label, *map(rates.get, limits)] for arm, rates in arms],
             "By the estimated tokens of the record's text at the cutoff. Later tasks have longer "
             "records and other questions, so compare the arms within a column.",
