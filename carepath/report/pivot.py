@@ -139,7 +139,7 @@ class Pivot:
         if self._reasons or not self.report.complete:
             header.append("warning")
             for line, place in zip(lines, self.scores, strict=True):
-                why = place in self._reasons and f"no rank: {self._reasons[place]}"
+                why = f"no rank: {self._reasons[place]}" if place in self._reasons else ""
                 line.append(
                     "; ".join(filter(None, ["incomplete" * (not self.report.complete), why]))
                 )
@@ -263,8 +263,8 @@ class Pivot:
         for place, entry in self._cells.items():
             arm = entry.of.table.arms[0]
             if (first := places.get((entry.run.name, arm, entry.part))) and arm != entry.arm:
-                against = replace(entry, arm=arm).measured(self._metric)
-                families[first][place] = entry.measured(self._metric).against(against)
+                old = replace(entry, arm=arm).measured(self._metric)
+                families[first][place] = entry.measured(self._metric).against(old)
         settled = {
             place: contrast
             for family in families.values()

@@ -84,7 +84,8 @@ class Report:
     @property
     def title(self) -> str:
         cohorts = dict.fromkeys(run.cohort or run.summary.run.cohort for run in self.runs)
-        return f"{some([run.name for run in self.runs], 4)} on {some(cohorts, 3)}"
+        names = f"{len(self.runs)} runs" if self.runs[3:] else some(run.name for run in self.runs)
+        return f"{names} on {some(cohorts, 3)}"
 
     @cached_property
     def arms(self) -> list[Arm]:

@@ -22,7 +22,10 @@ _MOST_PHASES = 12
 
 
 class ComparedRun(Record):
-    """`metrics` are over the trials that all the tested runs have."""
+    """`metrics` are over the trials that all the tested runs have.
+
+    A run that has more says nothing here of how its trials vary.
+    """
 
     model: str
     arm: str
@@ -139,14 +142,19 @@ def _check_arm(runs: Mapping[str, Results], wanted: str | None) -> None:
 def _compared(contest: Contest, name: str) -> ComparedRun:
     run, rows = contest.runs[name], contest.rows(name)
     flags = flags_of(run.results)
+    cut = {"trials": None} if len(rows) < len(run.table.arm(rows.arm)) else {}
+
+    def shown(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+        return {key: metric.model_copy(update=cut) for key, metric in metrics.items()}
+
     means = {key: measured(rows, key).score for key in (BALANCED, RUBRIC_SCORE)}
     return ComparedRun(
         model=run.results.manifest.model_name,
         arm=rows.arm,
         left_out=run.summary.run.patients - len(run.table.patients),
         cohort=run.cohort,
-        metrics=overall(rows),
-        unflagged=unflagged(rows, flags) if flags else None,
+        metrics=shown(overall(rows)),
+        unflagged=shown(unflagged(rows, flags)) if flags else None,
         **{key: mean for key, mean in means.items() if mean.value is not None},
         warnings=run.summary.warnings,
     )

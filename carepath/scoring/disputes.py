@@ -60,7 +60,10 @@ def golds_to_check(contest: Contest) -> list[GoldToCheck]:
     models = defaultdict[str, list[str]](list)
     for name in () if contest.control else contest.tested:
         if (manifest := contest.runs[name].results.manifest).model.backend not in BASELINES:
-            models[manifest.model_name].append(name)
+            keys = manifest.config["model"]  # recorded replies with no name go by their file
+            models[
+                manifest.model.settings.get("name") or keys.get("path") or manifest.model_name
+            ].append(name)
     needed = max(2, AGREEING * len(models))
     if len(models) < needed:
         return []

@@ -104,8 +104,8 @@ class _Balanced:
         new, old = self.rows.paired(other.rows)
         weights, changes = _Balanced(new).weights, new["right"].astype(int) - old["right"]
         moves = (changes > 0) * weights, (changes < 0) * weights, weights
-        test = stats.PairedTest.of_clusters(*per_cluster(new["cluster"], *moves)[:3])
-        return _contrast(test, new, old, BALANCED)
+        gained, lost, total, _ = per_cluster(new["cluster"], *moves)
+        return _contrast(stats.PairedTest.of_clusters(gained, lost, total), new, old, BALANCED)
 
 
 @columns("points", "possible")

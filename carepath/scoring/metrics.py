@@ -75,8 +75,7 @@ def by_stratum(arm: Outcomes) -> dict[str, dict[str, dict[str, Rate]]]:
 
 def _trials(rows: Outcomes) -> Trials | None:
     """A result that is missing in some trials would pass for an answer that flips."""
-    trials = rows["trial"].max() + 1 if rows else rows.table.trials
-    if trials == 1 or not rows.complete:
+    if (trials := rows.table.trials) == 1 or not rows.complete:
         return None
     right, leads = rows.counted(rows["right"]), rows.leads
     _, first, item, seen = np.unique(leads["item"], True, True, True)

@@ -4,6 +4,8 @@ import csv
 import json
 import random
 import re
+import sqlite3
+from contextlib import closing
 from html import unescape
 from itertools import combinations, permutations
 
@@ -11,7 +13,18 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
-from tests.helpers import cli, doc_commands, episode, summary, task, write_cohort
+from carepath.store.records import FLAGS
+from carepath.store.store import FILE
+from tests.helpers import (
+    Server,
+    cli,
+    completion,
+    doc_commands,
+    episode,
+    summary,
+    task,
+    write_cohort,
+)
 from tests.rubrics.judged import write_rows
 
 PATIENTS = 40
@@ -124,7 +137,7 @@ def test_every_verdict_star_and_rank_is_the_same_in_all_three_places_in_any_orde
         for text in printed:
             assert text.strip().startswith(found["finding"])
             assert [[*x] for x in re.findall(r"^(\w+) +(\d★?) ", text, re.M)] == shown
-        for file, title in ((page, "<h3>Ranking"), (paper, "</p>")):
+        for file, title in ((page, "<h3>Ranked runs"), (paper, "</p>")):
             assert found["finding"] in unescape(file.read_text(encoding="utf-8"))
             assert [row[:2] for row in on_page(file, title)[:-1]] == shown
         pairs = [row for row in on_page(page, "Every pair") if row[0] == "Strict success"]
@@ -162,7 +175,7 @@ def test_runs_that_cannot_be_compared_get_no_rank_and_every_export_says_why(fold
 
     page, tables = tmp_path / "page.html", tmp_path / "tables"
     assert cli("report", *runs, "--no-cases", "--out", page, "--tables", tables).code == 0
-    files = [page, *tables.glob("ranking.*")]
+    files = [page, *tables.glob("ranked-runs.*")]
     for extension in ("csv", "md", "tex", "html"):
         files.append(tmp_path / f"paper.{extension}")
         assert cli("table", *runs, f"out={files[-1]}").code == 3
@@ -170,7 +183,7 @@ def test_runs_that_cannot_be_compared_get_no_rank_and_every_export_says_why(fold
     for file in files:
         text = file.read_text(encoding="utf-8")
         assert [why for why, *_ in odd.values() if why not in text] == [], file
-    lines = rows_of(tables / "ranking.csv")
+    lines = rows_of(tables / "ranked-runs.csv")
     assert {x["Run"]: x["Rank"] for x in lines if x["Rank"]} == {"top": "1", "low": "2"}
 
 
@@ -193,6 +206,28 @@ def test_controls_get_no_star_and_the_oracle_takes_none_from_a_model(tmp_path):
         ["oracle", "100.0%", "100.0%"],
         ["a", "100.0%", "100.0%★"],
     ]
+
+
+def test_each_line_has_its_cost_and_its_score_without_flagged_tasks(tmp_path):
+    cohort, runs = write_cohort(tmp_path / "cohort", patients(4)), [tmp_path / "a", tmp_path / "b"]
+    prices = ["model.prices.input=10", "model.prices.output=100"]
+    usage = {"usage": {"prompt_tokens": 1000, "completion_tokens": 10}}
+    with Server(lambda _: completion("Answer: A") | usage) as server:
+        for run, words in zip(runs, (prices, ["model.name=b"]), strict=True):
+            assert cli("run", *cohort, *server.words, "arms=[full]", *words, f"out={run}").code == 0
+    for run in runs:
+        with closing(sqlite3.connect(run / FILE)) as store, store:
+            flags = json.dumps({"p1": {"dx": ["answer_in_text"]}})
+            store.execute("REPLACE INTO meta VALUES (?, ?)", (FLAGS, flags))
+    cli("report", *runs, "--out", tmp_path / "page.html", "--tables", tmp_path / "tables")
+    free, priced, _ = rows_of(tmp_path / "tables/ranked-runs.csv")
+    assert float(priced["Cost per patient"]) == pytest.approx(2 * (1000 * 10 + 10 * 100) / 1e6)
+    assert (free["Cost per patient"], float(free["Tokens per patient"])) == ("", 2020)
+    assert [free[f"Task accuracy, unflagged {key}"] for key in "kn"] == ["4", "7"]
+    assert compared(*runs)["runs"]["a"]["unflagged"]["strict"]["n"] == 3
+    for metric, counts in (("strict", ["0", "3"]), ("task_accuracy", ["4", "7"])):
+        cli("table", runs[1], f"metric={metric}", f"out={tmp_path / 't.csv'}")
+        assert [*rows_of(tmp_path / "t.csv")[1].values()][:4] == ["b, unflagged", "full", *counts]
 
 
 def test_groups_and_strata_as_axes(folder, tmp_path):

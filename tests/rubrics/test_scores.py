@@ -70,6 +70,7 @@ def test_open_answers_are_ranked_by_their_score_and_ranks_shift_between_phases(t
     runs = [tmp_path / name / "run" for name in ("none", "early", "late")]
     found = json.loads(cli("compare", *runs, "--json").out)
     assert found["metric"] == "rubric_score"
+    assert found["runs"]["early/run"]["rubric_score"]["value"] == pytest.approx((5 / 5 + 1 / 5) / 2)
     assert [each["rank"] for each in found["ranking"]] == [1, 1, 3]
     assert found["phase_ranks"] == {
         "staging": {"early/run": 1, "late/run": 2, "none/run": 3},

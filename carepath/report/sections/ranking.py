@@ -6,7 +6,7 @@ from itertools import combinations
 from carepath._util.wording import count, some
 from carepath.report.blocks import Block, Cell, Figure, Note, Table, figure, percent, words
 from carepath.report.runs import Report, trials_note
-from carepath.report.sections.contrasts import how_to_read
+from carepath.report.sections.contrasts import forest, how_to_read
 from carepath.report.sections.headline import CONSTANT_NOTE, UNFLAGGED, metric_name
 from carepath.scoring.comparison import Comparison
 from carepath.scoring.contrasts import RateContrast
@@ -21,7 +21,7 @@ RANK_NOTE = (
     "A run's rank is one more than the number that are significantly better, with Holm's "
     "correction over all pairs."
 )
-_IMAGES = {"used": "yes", "unused": "no", "inconclusive": "open", None: "not tested"}
+_IMAGES = {"used": "yes", "unused": "no", "inconclusive": "inconclusive", None: "not tested"}
 _MOST_GOLDS = 10
 """In the terminal."""
 
@@ -35,6 +35,12 @@ def ranking(report: Report) -> Iterator[Block]:
             yield Note(f"{label}: {count(run.left_out, 'patient')} left out.", warning=True)
     yield from (Note(text, warning=True) for text in found.notes)
     yield _golds(report.golds_to_check)
+    colours = {arm.run.name: arm.colour for arm in report.arms if arm.name == found.arm}
+    behind = (found.contrast(run, _ranked(found)[0], found.metric) for run in _ranked(found)[1:])
+    yield from forest(
+        f"{metric_name(found.metric)} from the best run",
+        [(f"{c.arm} vs {c.against}", colours[c.arm], c) for c in behind if c],
+    )
     yield _pairs(found)
     yield Table(
         "Rank in each phase",
@@ -125,7 +131,7 @@ def _lead(found: Comparison, metric: str) -> str:
         text = f"{name} is best, with {score}. That is settled: it beats every other ranked run."
     own = found.runs[best].score(metric)
     if own and own.baseline is not None and top <= round(own.baseline, 12):
-        text += f" No run beats the constant answer, which scores {percent(own.baseline)}."
+        text += f" No ranked run beats the constant answer, which scores {percent(own.baseline)}."
     return text
 
 
@@ -168,7 +174,7 @@ def _ranked_table(report: Report, found: Comparison) -> Table:
         )
     by = f"By {metric_name(found.metric).lower()}, in the arm {found.arm}."
     note = " ".join([by, RANK_NOTE, CONSTANT_NOTE, trials_note([found.trials])]).strip()
-    table = Table("Ranking", header + reasons, rows, note, terminal_columns=len(header))
+    table = Table("Ranked runs", header + reasons, rows, note, terminal_columns=len(header))
     return table.with_constant_row()
 
 

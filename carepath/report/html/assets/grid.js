@@ -21,7 +21,7 @@ const FAILURES = {
   unread: ["Abstained, unparsed, refused, truncated or too long", (line, at) => at.some((i) => line.statuses[i] in STATUSES)],
   missing: ["No result yet", (line, at) => at.some((i) => line.codes[i] === "?")],
   differ: ["Arms or runs disagree", (line, at, all) => all.some((other) => at.some((i) => disagree(line, i, other)))],
-  changed: ["Right in one run, wrong in another", (line, at, all) => at.some((i) => changed(line, i, all))],
+  changed: ["Changed between runs", (line, at, all) => at.some((i) => changed(line, i, all))],
   success: ["Strict success", (line) => line.strict === "success"],
 };
 const FILTERS = ["arm", "phase", "stratum", "failure", "find"];
