@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import zipfile
 
 import docx
 import pypdf
@@ -105,6 +106,18 @@ BOX = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
 )
 def test_word_reads_as_it_prints(tmp_path, inner, text):
     assert read_document(word(tmp_path / "r.docx", inner)) == text
+
+
+def test_word_file_from_a_small_generator(tmp_path):
+    body = f"<w:body><w:p><w:hyperlink>{run('T')}</w:hyperlink>{run('3')}</w:p></w:body>"
+    with (
+        zipfile.ZipFile(word(tmp_path / "full.docx")) as full,
+        zipfile.ZipFile(tmp_path / "r.docx", "w") as small,
+    ):
+        for name in ("[Content_Types].xml", "_rels/.rels"):
+            small.writestr(name, full.read(name))
+        small.writestr("word/document.xml", f"<w:document {SPACES}>{body}</w:document>")
+    assert read_document(tmp_path / "r.docx") == "T3"
 
 
 def test_a_scan_pasted_under_a_letterhead_is_no_note(tmp_path):

@@ -35,6 +35,7 @@ _SYMBOLS = {
     "Wingdings": dict(zip("þý¨oüûàáâ", "☑☒☐☐✓✗→↑↓", strict=True)),
     "Wingdings 2": dict(zip("RST£PO", "☑☒☒☐✓✗", strict=True)),
 }
+_RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _RADICALS = re.compile("[\u2f00-\u2fdf]")  # which PDFs hold for the characters that look the same
 
 
@@ -94,6 +95,8 @@ def _as_printed(path: Path) -> io.BytesIO:
                 unseen.getparent().remove(unseen)
             for mark in list(root.iter("{*}sym", "{*}noBreakHyphen", "{*}dstrike")):
                 _spell(mark, path)
+            if "w" in root.nsmap and "r" not in root.nsmap:  # the library looks it up, used or not
+                etree.cleanup_namespaces(root, {"r": _RELATIONS}, keep_ns_prefixes=["r"])
             copy.writestr(part.filename, etree.tostring(root))
     return printed
 
