@@ -74,9 +74,10 @@ class Run:
         from pandas import DataFrame
 
         return DataFrame(
-            {"arm": arm, "metric": name} | figures
+            {"arm": arm, "metric": prefix + name} | figures
             for arm, scored in self.summary["arms"].items()
-            for name, figures in scored["metrics"].items()
+            for key, prefix in (("metrics", ""), ("unflagged", "unflagged."))
+            for name, figures in scored.get(key, {}).items()
         ).assign(complete=self.complete)
 
     @cached_property

@@ -1,6 +1,5 @@
 """Ways to score on a cohort without reasoning about the patient."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,21 +8,16 @@ from rich.console import RenderableType
 from scipy.special import bdtrc
 
 from carepath._util.console import table
-from carepath._util.wording import count, some
-from carepath.answers import fold
-from carepath.answers.matching import polarity
+from carepath._util.wording import count
 from carepath.cohort.constants import LABEL, TEXT, Rule, answer_by, rule_for
-from carepath.cohort.episode import Answerable, Episode, Task
-from carepath.cohort.gold import gold_of, is_right, texts_of
-from carepath.cohort.times import not_after
+from carepath.cohort.episode import Answerable, Task
+from carepath.cohort.gold import is_right
 from carepath.engine.plan import RunPlan
 from carepath.scoring.baseline import as_replied
 
 _MOST_ROWS = 24
 _FALSE_ALARMS = 0.01
 """The chance that a fair cohort gets a warning about letters or lengths, over all its groups."""
-_SAYS_NOTHING = {"true", "false", "none"}
-_SEQUENCE = r"(?![- ]?(?:weighted|signal|hyper|hypo|iso|flair|加权|信号))"
 
 
 @dataclass
@@ -56,25 +50,15 @@ class Group:
     tasks: int = 0
     constant: int = 0
     constant_text: str = ""
-    questions: int = 0
     single: int = 0
     luck: float = 0
     letters: defaultdict[str, Blind] = field(default_factory=lambda: defaultdict(Blind))
     longest: Blind = field(default_factory=Blind)
-    spelled: list[str] = field(default_factory=list)
-    wrong_spelled: float = 0
 
-    def add(self, question: Answerable, visible: str, place: str) -> None:
-        self.questions += 1
-        gold = texts_of(question, gold_of(question))
-        right = {label for label in question.options if is_right(question, label)}
-        wrong = {fold(text) for label, text in question.options.items() if label not in right}
-        wrong -= set(gold)
-        if gold and all(spells_out(visible, text) for text in gold):
-            self.spelled.append(place)
-        self.wrong_spelled += sum(spells_out(visible, text) for text in wrong) / max(len(wrong), 1)
+    def add(self, question: Answerable) -> None:
         if question.form.kind != "choice":
             return
+        right = {label for label in question.options if is_right(question, label)}
         chance = len(right) / len(question.options)
         self.single += 1
         self.luck += chance
@@ -94,20 +78,12 @@ class Group:
             _percent(self.luck, self.single),
             f"{letter} {_percent(self.letters[letter].right, self.single)}" if letter else "-",
             _percent(self.longest.right, self.longest.tries),
-            _percent(len(self.spelled), self.questions),
         ]
 
     def warnings(self, level: float) -> Iterator[str]:
-        if len(self.spelled) > self.wrong_spelled:
-            yield (
-                f"the right answer is spelled out in the visible text of {len(self.spelled):,} of "
-                f"{count(self.questions, 'task')} ({some(self.spelled, 3)}), and a wrong option "
-                f"in {_percent(self.wrong_spelled, self.questions)}. If it should come from a "
-                "scan, move that text to the scan's `report`."
-            )
         for letter, blind in self.letters.items():
             if blind.p_value < level / len(self.letters):
-                yield f"{letter} is right in {blind}. Shuffle the options."
+                yield f"{letter} is right in {blind}. Add cohort.shuffle_options=true."
         if self.longest.p_value < level:
             yield f"the longest option is right in {self.longest}. Even out their lengths."
 
@@ -116,75 +92,32 @@ def check(plan: RunPlan) -> Iterator[RenderableType]:
     whole, groups = Group(), defaultdict[str, Group](Group)
     policy, matching = plan.config.extraction, plan.config.matching
     for episode in plan.cohort:
-        for task, visible in _visible_texts(episode):
+        for task in (task for task in episode.tasks if not task.rubric):
             rule = rule_for(task, plan.cohort.constants(matching))
             constant = as_replied(task, answer_by(task, rule), policy, matching)
             for group in (whole, groups[task.group]):
                 group.tasks += 1
                 group.constant += constant.correct
                 for question in task.fields.values() or [task]:
-                    group.add(question, visible, f"{episode.id}/{task.id}")
+                    group.add(question)
             if constant.answer is not None and not task.fields:
                 groups[task.group].constant_text = _shortened(_in_words(task, rule))
     if not groups:
         return
     largest = sorted(groups, key=lambda name: -groups[name].tasks)[:_MOST_ROWS]
     rows = [[name, *group.row()] for name, group in groups.items() if name in largest]
-    header = [
-        "group",
-        "constant answer",
-        "tasks",
-        "constant",
-        "luck",
-        "letter",
-        "longest",
-        "in text",
-    ]
+    header = ["group", "constant answer", "tasks", "constant", "luck", "letter", "longest"]
     part = f" (the {_MOST_ROWS} largest of {len(groups):,} groups)" * (len(groups) > _MOST_ROWS)
     yield table(f"Shortcuts{part}", header, [*rows, ["all tasks", *whole.row()]], left=2)
     level = _FALSE_ALARMS / 2 / (len(groups) + 1)
     found = [f"{name}: {text}" for name, group in groups.items() for text in group.warnings(level)]
     # A skew spread thinly over many small groups shows only in their sum.
-    whole.spelled.clear()
     found = [f"all tasks: {text}" for text in whole.warnings(level) if len(groups) > 1] + found
     yield from (f"warning: {text}" for text in found[:_MOST_ROWS])
     if len(found) > _MOST_ROWS:
         yield f"warning: and {len(found) - _MOST_ROWS:,} more like these."
     if not found:
-        yield "No shortcut found in the text, the letters or the lengths of the options."
-
-
-def spells_out(visible: str, answer: str) -> bool:
-    """Whether folded text has an answer as a whole: T3 is in cT3N1, but T2 not in T2-weighted."""
-    if len(answer) < 2 or answer not in visible:
-        return False
-    if answer in _SAYS_NOTHING or polarity(answer) is not None:
-        return False
-    before = r"(?<!\d)(?<!\d\.)" if answer[0].isdigit() else "(?<![a-z])" * answer[0].isascii()
-    after = r"(?!\.?\d)" if answer[-1].isdigit() else "(?![a-z])" * answer[-1].isascii()
-    if re.fullmatch(r"[tnm]\d", answer):
-        before, after = before + "[cpyr]{0,2}", after + r"(?!wi?\b)" + _SEQUENCE
-    return re.search(before + re.escape(answer) + after, visible) is not None
-
-
-def _visible_texts(episode: Episode) -> Iterator[tuple[Task, str]]:
-    """Each task with a gold answer. A scan's label is left out: its T1 or T2 is a sequence."""
-    texts = [
-        (
-            entry,
-            fold(f"{'' if entry.kind == 'imaging' else entry.label or ''} | {entry.text or ''}"),
-        )
-        for entry in episode.timeline
-    ]
-    for task in episode.tasks:
-        if not task.rubric:
-            shown = (
-                text
-                for entry, text in texts
-                if not_after(entry.arrives, task.cutoff)
-                and (task.shows is None or entry.id in task.shows)
-            )
-            yield task, " | ".join([*shown, fold(task.question or "")])
+        yield "No shortcut found in the letters or the lengths of the options."
 
 
 def _in_words(task: Task, rule: Rule) -> str:

@@ -24,7 +24,7 @@ _LITTER = re.compile(  # what systems and tools leave in any folder
     r"|\.carepath-written",
     re.I,
 )
-_ABOUT = re.compile(r"(readme|licen[cs]e)(\.md|\.txt)?", re.I)
+_ABOUT = re.compile(r"(readme|licen[cs]e)(\.md|\.txt)?|flags\.csv", re.I)
 _STORE = "run.sqlite"
 _RUN_FILE = re.compile(  # by its path within the run's folder
     r"run\.sqlite-\w+|\.lock|(summary|audit)\.json|(answers|verdicts)\.jsonl|report\.html"

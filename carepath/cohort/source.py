@@ -66,6 +66,8 @@ class CohortSource(Settings):
     ids: list[str] | None = None
     split: Literal["dev", "test"] | None = None
     encoding: Encoding | None = None
+    flags: UserPath | None = Field(default=None, exclude_if=lambda file: file is None)
+    """The decisions on flags, if they are not in `flags.csv` in the cohort's folder."""
     shuffle_options: bool = Field(default=False, exclude_if=lambda on: not on)
     """Each task's options are listed in an order that depends only on the patient and the task."""
     needs: UserPath | None = Field(default=None, exclude_if=lambda file: file is None)

@@ -40,7 +40,7 @@ def default_folder(config: Config, source: CohortSource, model: Model) -> Path:
     fixed = {agent: each.fixed_settings() for agent, each in agents.items()}
     # A replay file may move on resuming, but two files are two runs.
     fixed[MODEL] |= held | model.model_dump(mode="json", include={"path"})
-    fixed["cohort"] = source.model_dump(mode="json")
+    fixed["cohort"] = source.model_dump(mode="json", exclude={"flags"})  # `keep` changes no reply
     fixed[_TOP] = config.request_settings() | config.model_dump(include=set(_ALWAYS))
     backends = {agent: backend_of(each) for agent, each in agents.items()}
     sources = sorted(run_folder(path).resolve() for path in config.reuse)  # which are only read

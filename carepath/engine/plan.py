@@ -33,6 +33,7 @@ from carepath.engine.sizes import CohortSizes, sizes_of
 from carepath.engine.throttle import check_prices
 from carepath.engine.variants import PlannedArm, Variant, playable, variants_of
 from carepath.errors import InputError
+from carepath.flags.review import Review
 from carepath.models.base import Model, RequestSize, Workload
 from carepath.models.hosted.base import Hosted
 from carepath.models.local.base import LocalModel
@@ -52,6 +53,7 @@ class RunPlan:
     renderer: Renderer
     model: Model
     arms: tuple[PlannedArm, ...]
+    review: Review
     aux: Mapping[str, Model] = field(default_factory=dict)
     examples: Mapping[str, Examples] = field(default_factory=dict)
     """By arm."""
@@ -164,6 +166,7 @@ class RunPlan:
             isinstance(self.model, Replay) or "image" not in self.model.accepts
         ):
             raise InputError("Probes need a live model that takes pictures. Add probes=false.")
+        self.review.check()
         if self.private:
             urls = [url for model in self.agents.values() for url in model.endpoints()]
             urls += (url for arm in self.arms for a in arm.arms.values() for url in a.endpoints())
@@ -292,6 +295,15 @@ def prepare(
         cohort, dev = split_cohort(source, config.limit)
     else:
         cohort, dev = load_cohort(source, limit=config.limit), None
+    clinical = bool(cohort.facts.clinical)
+    renderer = Renderer(
+        cache or cache_folder() / "imaging", private=clinical, encoding=source.encoding
+    )
+    review = Review.of(cohort, source, renderer, config.presentation)
+    cohort, dev = (
+        review.cohort,
+        dev and Review.of(dev, source, renderer, config.presentation).cohort,
+    )
     cohort.findings.notes += left_out
     for warning in (*left_out, *cohort.findings.warnings[:20]):
         log.warning("%s", warning)
@@ -299,11 +311,7 @@ def prepare(
         log.warning("%d more warnings; `carepath check` lists them.", len(more))
     if not config.arms and not (cohort.facts.scans and model.shares_replies):
         variants.pop("no_images", None)
-    clinical = bool(cohort.facts.clinical)
-    renderer = Renderer(
-        cache or cache_folder() / "imaging", private=clinical, encoding=source.encoding
-    )
-    plan = RunPlan(config, source, cohort, renderer, model, (), aux)
+    plan = RunPlan(config, source, cohort, renderer, model, (), review, aux)
     arms, examples = _prepared(variants, plan), {}
     for arm in arms:
         if dev and arm.config.prompt.examples:

@@ -19,11 +19,12 @@ from carepath.errors import InputError
 from carepath.report.runs import OWN_COHORTS, Report, Run
 from carepath.scoring.benchmark import BenchmarkFacts
 from carepath.scoring.findings import RunFindings
+from carepath.scoring.metrics import Metric
 from carepath.scoring.results import EpisodeResult
 from carepath.scoring.rubric.scores import ALL
 from carepath.scoring.rubric.verdicts import DIMENSIONS, Verdict
 from carepath.scoring.staging import single_answers
-from carepath.scoring.summary import Summary
+from carepath.scoring.summary import ArmSummary, Summary
 from carepath.stats.values import Record, RunWarning
 
 T = TypeVar("T")
@@ -175,6 +176,14 @@ def _refuse_a_few(clinical: Sequence[Strata]) -> None:
             )
 
 
+def _unflagged(arm: ArmSummary, strata: Strata) -> dict[str, Metric] | None:
+    """None if it, or the total less it, would be the result of a few clinical patients."""
+    pairs = ((arm.metrics[name].n, part.n) for name, part in (arm.unflagged or {}).items())
+    trials = len(arm.statuses_by_trial)
+    few = any(0 < n < FEWEST * trials for whole, part in pairs for n in (part, whole - part))
+    return None if few and strata.clinical else arm.unflagged
+
+
 def without_path(name: str) -> str:
     """A model that is named by its folder goes by the folder's last part."""
     is_path = re.match(r"[/\\~.]|[A-Za-z]:[/\\]", name) or name.count("/") > 1
@@ -231,7 +240,12 @@ def _run(run: Run, strata: Strata, texts: _Texts) -> Run:
     model = {k: facts.model_settings[k] for k in _MODEL_KEYS if k in facts.model_settings}
     model = {k: without_path(v) if isinstance(v, str) else v for k, v in model.items()}
     arms = {
-        name: arm.model_copy(update={"benchmark": whole.arms[name].benchmark})
+        name: arm.model_copy(
+            update={
+                "benchmark": whole.arms[name].benchmark,
+                "unflagged": _unflagged(arm, strata),
+            }
+        )
         for name, arm in summary.arms.items()
     }
     benchmark = whole.benchmark and {key: getattr(whole.benchmark, key) for key in _BENCHMARK_KEYS}

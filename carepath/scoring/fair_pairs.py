@@ -5,7 +5,7 @@ was absent, or a reply that declined, which is wrong whatever the model can read
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from carepath.cohort.episode import Task
 from carepath.cohort.gold import is_right
 from carepath.scoring.contrasts import MARGIN, RateContrast, contrast_of, rate_contrast, settle
 from carepath.scoring.estimates import Flags, firsts
+from carepath.scoring.flagged import Stored, flagged
 from carepath.scoring.metrics import METRICS
 from carepath.scoring.orders import unordered_in
 from carepath.scoring.outcomes import FAILED, RIGHT, STATUSES, Outcomes, Play, Table, columns
 from carepath.scoring.results import TaskResult
+from carepath.stats.values import absent
 
 _SOME_SCAN, _OWN_SCAN = 1, 2
 _OK, _OVERFLOW = STATUSES.index("ok"), STATUSES.index("overflow")
@@ -35,6 +37,8 @@ class FairContrast(RateContrast):
     unanswered: int
     unanswered_net: int
     """The unanswered tasks that `arm` has right, less those that `against` has."""
+    given_away: int | None = absent()
+    """The tasks that are left out because a visible text gives their answer."""
 
 
 @columns("request", "evidence", "cut", "scan_sent", "scan_ordered", "declines", "standalone")
@@ -83,6 +87,8 @@ class TaskSet:
     metric: str
     column: str | None
     differ: Callable[[Outcomes, Outcomes], Flags]
+    flags: Stored = field(default_factory=dict)
+    """Where these say that a text gives the answer, the task is left out."""
 
 
 def _scans(reach: int) -> Callable[[Outcomes, Outcomes], Flags]:
@@ -158,7 +164,8 @@ def _either(new: Outcomes, old: Outcomes, status: int) -> Flags:
 
 def _contrast(arm: Outcomes, against: Outcomes, tasks: TaskSet) -> FairContrast:
     new, old = arm.paired(against)
-    among, differed = _among(new, tasks), _differed(new, old, tasks)
+    told = _among(new, tasks) & flagged(new, tasks.flags, "answer_in_text")
+    among, differed = _among(new, tasks) & ~told, _differed(new, old, tasks) & ~told
     # A task with no result stays in, and makes the contrast incomplete.
     kept = (differed & _both_answered(new, old)) | (among & _either(new, old, FAILED))
     lost = differed & ~kept
@@ -168,6 +175,7 @@ def _contrast(arm: Outcomes, against: Outcomes, tasks: TaskSet) -> FairContrast:
         metric=tasks.metric,
         unchanged=np.sum(among & ~kept & ~lost),
         unanswered=lost.sum(),
+        given_away=int(told.sum()) or None,
         unanswered_net=new["right"][lost].sum() - old["right"][lost].sum(),
     )
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from carepath.cohort.scan_tasks import scans_shown
 from carepath.scoring.accumulator import Accumulator
 from carepath.scoring.causes import own_calls
 from carepath.scoring.fair_pairs import ON_SCAN, PICTURED, fair_contrasts, what_was_sent
+from carepath.scoring.flagged import Stored, flags_of
 from carepath.scoring.habits import BLIND_ARMS, parts_of
 from carepath.scoring.outcomes import Table
 from carepath.scoring.probes import ProbeCounter
@@ -42,7 +44,7 @@ class ImageTests(Accumulator):
         return self._arrivals[True] > self._arrivals[False] if len(self._counts) > 1 else None
 
     def settled(self) -> Tests:
-        return tests_of(self.table, self.seeing, self.controls)
+        return tests_of(self.table, self.seeing, self.controls, flags_of(self.table.run))
 
     def _arrived(self, result: EpisodeResult, blind: str) -> bool | None:
         """At the first task with a scan, before the two arms' histories can differ."""
@@ -70,7 +72,9 @@ class ImageTests(Accumulator):
         return len(parts) - len(texts), sum(map(len, texts))
 
 
-def tests_of(table: Table, seeing: str, controls: dict[str, str]) -> Tests:
+def tests_of(
+    table: Table, seeing: str, controls: dict[str, str], flags: Stored | None = None
+) -> Tests:
     """Given each control arm's control. Each set of tasks is a family, as each metric is."""
     sets = [ON_SCAN]
     if len(table.constant.where("pictured")) > len(table.constant.where("on_scan")):
@@ -78,8 +82,8 @@ def tests_of(table: Table, seeing: str, controls: dict[str, str]) -> Tests:
     return [
         (CONTROLS[controls[c.arm]], c)
         for tasks in sets
-        for c in fair_contrasts(controls, table.arm(seeing), tasks)
-        if c.n or c.unanswered or c.unchanged
+        for c in fair_contrasts(controls, table.arm(seeing), replace(tasks, flags=flags or {}))
+        if c.n or c.unanswered or c.unchanged or c.given_away
     ]
 
 

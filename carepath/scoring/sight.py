@@ -148,11 +148,17 @@ def image_finding(
 
 def left_out(contrasts: Sequence[FairContrast]) -> str:
     """What the contrast that loses most tasks does not rest on."""
-    c = max(contrasts, key=lambda c: (c.unanswered + c.unchanged, c.arm), default=None)
-    if c is None or not (c.unanswered or c.unchanged):
+    c = max(
+        contrasts,
+        key=lambda c: (c.unanswered + c.unchanged, c.given_away or 0, c.arm),
+        default=None,
+    )
+    if c is None or not (c.unanswered or c.unchanged or c.given_away):
         return ""
     reasons = [f"{count(c.unanswered, 'task')} for want of an answer"] * bool(c.unanswered)
     reasons += [f"{count(c.unchanged, 'task')} on which it changed nothing"] * bool(c.unchanged)
+    if c.given_away:
+        reasons.append(f"{count(c.given_away, 'task')} whose text gives the answer")
     return f"For {c.arm}, this leaves out {' and '.join(reasons)}."
 
 
@@ -184,6 +190,8 @@ def _conclusion(verdict: Verdict, tests: Tests, arrived: bool | None, seeing: bo
     found = {contrast.verdict for _, contrast in tests}
     if verdict == "used":
         return "The model uses the images."
+    if not _applicable(tests) and any(c.given_away for _, c in tests):
+        return "Whether the model uses the images is open: the text gives the answers away."
     if not _applicable(tests):
         return "Whether the model uses the images is open: no control changed what it was sent."
     if "incomplete" in found:
@@ -211,7 +219,7 @@ def _conclusion(verdict: Verdict, tests: Tests, arrived: bool | None, seeing: bo
         return "The model does better without the patient's own images."
     if patients := patients_to_settle(tests):
         fix = f"at these rates, about {count(patients, 'patient')} would settle it"
-        fix += ", counting those left in" * any(c.unchanged for _, c in tests)
+        fix += ", counting those left in" * any(c.unchanged or c.given_away for _, c in tests)
     elif swapped:
         fix = "at these rates, more patients would not settle it"
     else:

@@ -1,6 +1,3 @@
-import pytest
-
-from carepath.checks.shortcuts import spells_out
 from tests.helpers import cli, episode, task, write_cohort
 
 
@@ -25,7 +22,7 @@ def test_each_planted_shortcut_is_named(tmp_path):
         return {"tasks": tasks, "timeline": [note]}
 
     printed = " ".join(audit(tmp_path, planted).split())
-    assert "leaked: the right answer is spelled out in the visible text of 30 of 30" in printed
+    assert "30 undecided flags on 30 patients: 30 answer_in_text" in printed
     assert "skewed: B is right in 30 of 30 tasks, where luck gives 33%" in printed
     assert "wordy: the longest option is right in 30 of 30" in printed
 
@@ -36,12 +33,5 @@ def test_a_later_note_is_no_shortcut(tmp_path):
         asked = task("q", "staging", 2, gold, options=options(gold, "right"))
         return {"tasks": [asked], "timeline": [note]}
 
-    assert "No shortcut found" in audit(tmp_path, fair)
-
-
-@pytest.mark.parametrize(
-    ("text", "answer", "found"),
-    [("ct3n1", "t3", True), ("t2-weighted", "t2", False), ("stage iii", "ii", False)],
-)
-def test_only_a_whole_answer_is_spelled_out(text, answer, found):
-    assert spells_out(text, answer) is found
+    printed = audit(tmp_path, fair)
+    assert "No shortcut found" in printed and "No flag is open" in printed

@@ -1,0 +1,1 @@
+"""Doubts about a record: evidence that may be misdated, misfiled or give an answer away."""

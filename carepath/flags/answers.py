@@ -1,0 +1,127 @@
+"""Texts that give a task's gold away, or state another of its options."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from itertools import takewhile
+
+from carepath.cohort.episode import Answerable, Episode, Evidence, Task
+from carepath.cohort.gold import gold_of, is_right
+from carepath.cohort.times import moment
+from carepath.flags.flag import Code, Flag, quoted, showing
+from carepath.flags.options import Options, options_of
+from carepath.flags.statements import Statement, sentences_of, statement_of
+from carepath.flags.terms import Terms, narrowed, terms_of
+
+_ASKS = re.compile(r"\?|:$|^\W*[A-Za-z1-9][).]|(?i:choose|select|options|选择)")
+_ASKS_WHAT_NEXT = re.compile(r"\b(?:next|now|further|second|subsequent)\b|下一步|后续|二线", re.I)
+
+
+@dataclass
+class _Text:
+    """Read once, however many tasks see it."""
+
+    text: str
+    year: int | None = None
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_of(self.text, "stage")
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return [statement_of(each, heading, self.year) for heading, each in sentences_of(self.text)]
+
+
+def answer_flags(episode: Episode) -> Iterator[Flag]:
+    asked = {task.id: [*_parts(task)] for task in episode.tasks if not task.rubric}
+    for task in episode.tasks:
+        if task.question and task.id in asked:
+            told = _before_the_asking(narrowed(task.question))
+            for part, options in asked[task.id] if told else ():
+                found = _flags(episode, task, "", _Text(told), part, options)
+                yield from (flag for flag in found if flag.code == "answer_in_text")
+    for entry in episode.timeline:
+        # A scan's label is left out, since its T1 or T2 is a sequence.
+        label = entry.label if entry.kind != "imaging" and not entry.path else None
+        if not (written := "\n".join(filter(None, [label, entry.text]))):
+            continue
+        text = _Text(narrowed(written), entry.at.year if isinstance(entry.at, date) else None)
+        for task in showing(episode, entry):
+            for part, options in asked.get(task.id, ()) if entry.id not in task.needs else ():
+                for flag in _flags(episode, task, entry.id, text, part, options):
+                    if not _is_history(episode, task, entry, flag.code):
+                        yield flag
+
+
+def _before_the_asking(question: str) -> str:
+    """What a question tells before it asks. Its options may be listed after that."""
+    sentences = [sentence for _, sentence in sentences_of(question)]
+    told = takewhile(lambda each: not _ASKS.search(each), sentences[:-1])
+    return "\n".join(told)
+
+
+def _parts(task: Task) -> Iterator[tuple[Answerable, Options]]:
+    for name, part in (task.fields or {"": task}).items():
+        if part.answer is not None:
+            texts = part.options or {str(each): str(each) for each in (part.answer, *part.accept)}
+            question = name.replace("_", " ") or task.question or ""
+            yield part, options_of(question, tuple(texts.items()))
+
+
+def _flags(
+    episode: Episode, task: Task, entry: str, text: _Text, part: Answerable, options: Options
+) -> Iterator[Flag]:
+    if not options.may_be_in(text.terms):
+        return
+    gold = gold_of(part)
+    found: dict[str, list[tuple[float, str]]] = {}
+    for statement in text.statements:
+        named = options.named_by(statement)
+        # A sentence that names several options, where one is asked for, is a list of choices.
+        if isinstance(gold, list) or len(named) == 1 or all(is_right(part, x) for x in named):
+            for label, weight in named.items():
+                found.setdefault(label, []).append((weight, statement.sentence))
+    code: Code = "answer_in_text"
+    if isinstance(gold, list):
+        labels = gold if found.keys() >= set(gold) else []
+    elif len(found) > 2 and not options.is_a_scale:
+        labels = []  # a table of them, such as a laboratory's list of analytes
+    elif not (labels := [label for label in found if is_right(part, label)]) and part.options:
+        code, labels = "gold_conflict", list(found)
+    if labels:
+        hits = sorted((hit for label in labels for hit in found[label]), key=lambda hit: -hit[0])
+        stated, right = (_worded(part, each) for each in (labels, gold))
+        why = f"It states {stated}, " + (
+            "which is the gold." if code == "answer_in_text" else f"and the gold is {right}."
+        )
+        weight = hits[0][0] * (1 if code == "answer_in_text" else 0.9)
+        yield Flag(episode.id, (task.id,), entry, code, quoted([s for _, s in hits]), why, weight)
+
+
+def _worded(part: Answerable, labels: object) -> str:
+    return " + ".join(
+        part.options.get(label, label)
+        for label in map(str, labels if isinstance(labels, list) else [labels])
+    )
+
+
+def _is_history(episode: Episode, task: Task, entry: Evidence, code: Code) -> bool:
+    """Whether the entry tells of another occasion than the one that the task asks about."""
+    if entry.kind == "treatment" and (
+        code == "gold_conflict" or _ASKS_WHAT_NEXT.search(task.question or "")
+    ):
+        return True
+    if code == "gold_conflict" and any(
+        other.corrects == entry.id and task in showing(episode, other) for other in episode.timeline
+    ):
+        return True
+    day, asked, options = moment(entry.at)[0], moment(task.cutoff)[0], set(task.options.values())
+    return any(
+        (before := moment(other.cutoff)[0]) < asked
+        and day - before < asked - day
+        and (options == set(other.options.values()) if options else other.question == task.question)
+        for other in episode.tasks
+    )

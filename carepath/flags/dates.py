@@ -1,0 +1,191 @@
+"""Texts that tell of something as past, though it lies after the cutoff."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+from carepath.cohort.episode import Episode, Evidence, Task
+from carepath.cohort.times import moment, not_after, write_time
+from carepath.flags.flag import Flag, quoted, showing
+from carepath.flags.shifts import Dated, own_shift
+from carepath.flags.statements import sentences_of, statement_of
+from carepath.flags.terms import narrowed
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"\b(?P<m>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
+_YEAR, _DAY = r"(?P<y>(?:19|20)\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+_SPELLINGS = [
+    re.compile(rf"(?<![\d.])(?:{spelling})(?!\d)", re.I)
+    for spelling in (
+        rf"{_YEAR} ?[-/.年] ?(?P<m>\d\d?) ?[-/.月] ?(?P<d>\d\d?)",
+        rf"(?P<d>\d\d?)(?P<either>[-/.])(?P<m>\d\d?)(?P=either){_YEAR}",
+        r"(?P<d>\d\d?)(?P<either>/)(?P<m>\d\d?)/(?P<y>\d\d)(?!/)",
+        rf"{_DAY}(?: of |[ -]){_MONTH}[ ,-]+{_YEAR}",
+        rf"{_MONTH} {_DAY},? {_YEAR}",
+        rf"{_MONTH},? (?:of )?{_YEAR}",
+        rf"{_YEAR} ?年 ?(?P<m>\d\d?) ?月",
+        rf"(?P<m>\d\d)/{_YEAR}",
+        rf"\bin {_YEAR}\b|(?P<year>(?:19|20)\d\d)年",
+    )
+]
+_DAY_NUMBER = re.compile(r"(?<!cycle \d )(?<!cycle \d, )\bday \+?(\d{1,4})\b|第(\d{1,4})天", re.I)
+_HAS_A_DATE = re.compile(r"(?:19|20)\d\d|\d/\d\d?/\d\d|[Dd]ay \+?\d|第\d+天")
+_CLAUSE = re.compile(r"(?<!\d),|,(?! ?\d{4}\b)|\b(?:and|but)\b", re.I)
+_AHEAD = re.compile(
+    r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"
+    r"propos|postpon|defer|rebook|reschedul|tentativ|provisional|print|export|download|retriev)\w*"
+    r"|\b(?:will|shall|should|due|next|until|valid|return|upcoming|listed|slot|please|repeat|"
+    r"to (?:be|start|begin|attend|have|come|see|undergo|commence)|set for|RTC)\b"
+    r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效期|打印|导出|待",
+    re.I,
+)
+_PAST = re.compile(
+    r"\b(?:show(?:ed|s)|reveal(?:ed|s)|demonstrate[ds]|confirm(?:ed|s)|found|underwent|received|"
+    r"attended|died|death|deceased|passed away|developed|recurred|relapsed|progressed|returned|"
+    r"presented|(?<!be )(?:completed|finished|started|began|commenced|performed|done|seen|given|"
+    r"reviewed|admitted|discharged|resected|diagnosed|signed|reported|collected|noted|treated)|"
+    r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
+    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
+    re.I,
+)
+_OUTCOME = re.compile(
+    r"show(?:ed|s)\b|revealed|attended|underwent|took place|as planned|提示|显示|已于.{4,14}完成|"
+    r"(?:was|were) (?:performed|done|completed|given|started)",
+    re.I,
+)
+_DATELINE = re.compile(
+    r"\bdated?\b|日期|时间|^\W*\d[\d\W年月日]+[:,]|^\W*\d\d? \w+ \d{4} ?[:,-]", re.I
+)
+_BOOKED_WITHIN = 180  # days. A bare date that is nearer than this is taken for an appointment.
+
+_SPAN = r"(?:\d+|an?|one|two|three|four|five|six|nine|twelve)[ -](?:week|month|year)s?"
+_TREATED = r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|resection|operat|C?C?RT\b|IMRT)"
+_AFTER_TREATMENT = re.compile(
+    rf"{_SPAN} (?:after|post|since|following|out from|from)[ -](?:\w+ ){{0,4}}?{_TREATED}"
+    rf"|(?:completed|finished) (?:\w+ ){{0,3}}?{_TREATED}"
+    rf"|{_TREATED}\w* (?:was )?(?:completed|ended)"
+    rf"|\b(?:post|end[ -]of)[ -]?(?:treatment|chemo|radiotherapy|C?C?RT\b)"
+    rf"|{_SPAN} (?:follow-?up|review|surveillance).{{0,60}}(?:recurr|relaps|remission)"
+    r"|(?:[放化治]疗|手?术)(?:结束|完成)?后 ?[\d一二两三四五六半]+ ?[个余]*[周月年]"
+    r"|(?:[放化治]疗)(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗",
+    re.I,
+)
+_ASKS_OF_AFTERWARDS = re.compile(
+    r"recurr|relaps|restag|residual|salvage|respon|adjuvant|after|post|复发|残留|疗效|后", re.I
+)
+_NO_TIME_TO_TREAT = 60  # days from the start of the record
+
+
+class Mention(NamedTuple):
+    """`day` is the earliest that the words can mean. A bare one has no word that says `past`."""
+
+    day: int
+    sentence: str
+    bare: bool
+
+
+Mentions = dict[str, list[Mention]]
+"""One patient's, by entry."""
+
+
+def mentions_in(episode: Episode, anchor: int | None) -> Mentions:
+    """A timeline of day numbers takes dates only with an `anchor`: the date of its day 0."""
+    numbered = isinstance(episode.tasks[0].cutoff, int)
+    found = {
+        entry.id: [*_mentions(narrowed(entry.text), numbered, anchor if numbered else 0)]
+        for entry in episode.timeline
+        if entry.text and _HAS_A_DATE.search(narrowed(entry.text))
+    }
+    return {name: own for name, own in found.items() if own}
+
+
+def dated(episode: Episode, mentions: Mentions) -> list[Dated]:
+    """A text is taken to be written on the last day that it tells of."""
+    told = (entry for entry in episode.timeline if entry.id in mentions)
+    return [(moment(entry.at)[0], max(mentions[entry.id]).day) for entry in told]
+
+
+def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iterator[Flag]:
+    """`shifts` are those of the patient's scans and the cohort's texts, which this may share."""
+    own = dated(episode, mentions)
+    shared = (shift for shift in shifts if any(abs(b - a - shift) <= 7 for a, b in own))
+    shift = max(0, own_shift(own) or 0, *shared)
+    for entry in (entry for entry in episode.timeline if entry.text):
+        tasks, told = showing(episode, entry), mentions.get(entry.id, ())
+        late = {task.id: [m for m in told if _is_after(m, shift, task)] for task in tasks}
+        if names := tuple(name for name in late if late[name]):
+            first, cutoff = late[names[0]], write_time(episode.task(names[0]).cutoff)
+            why = f"The entry is dated {write_time(entry.at)}, and this lies after {cutoff}."
+            weight = 0.5 if all(each.bare for each in first) else 0.9
+            quote = quoted([each.sentence for each in first])
+            yield Flag(episode.id, names, entry.id, "later_date", quote, why, weight)
+        elif (names := tuple(t.id for t in tasks if _is_before_treatment(episode, t, entry))) and (
+            said := [*_after_treatment(entry)]
+        ):
+            why = "It looks back on treatment, and the timeline has none by the cutoff."
+            yield Flag(episode.id, names, entry.id, "later_date", quoted(said), why, 0.55)
+
+
+def _is_after(mention: Mention, shift: int, task: Task) -> bool:
+    return mention.day - shift - moment(task.cutoff)[0] > _BOOKED_WITHIN * mention.bare
+
+
+def _mentions(text: str, numbered: bool, anchor: int | None) -> Iterator[Mention]:
+    for heading, sentence in sentences_of(text):
+        if not _HAS_A_DATE.search(sentence):
+            continue
+        ahead = bool(_AHEAD.search(heading))
+        for clause in _CLAUSE.split(sentence):
+            past = _PAST.search(clause)
+            ahead = bool(_AHEAD.search(clause)) or (ahead and not past)
+            if ahead and not _OUTCOME.search(clause):
+                continue
+            bare = not (past or _DATELINE.search(sentence))
+            bare = bare and bool(_AHEAD.search(sentence) or not _PAST.search(sentence))
+            if anchor is not None:
+                yield from (Mention(day - anchor, sentence, bare) for day in _days(clause))
+            for found in _DAY_NUMBER.finditer(clause) if numbered else ():
+                yield Mention(int(found[1] or found[2]), sentence, bare)
+
+
+def _days(text: str) -> Iterator[int]:
+    for spelling in _SPELLINGS:
+        for parts in (found.groupdict() for found in spelling.finditer(text)):
+            year, named = int(parts["y"] or parts["year"]), parts.get("m", "1").lower()
+            month = _MONTHS.index(named) + 1 if named in _MONTHS else int(named)
+            day, readings = int(parts.get("d", 1)), []
+            year += 0 if year > 99 else 2000 if year < 40 else 1900
+            for pair in [(month, day), (day, month)][: 1 + ("either" in parts)]:
+                with suppress(ValueError):
+                    readings.append(date(year, *pair).toordinal())
+            yield from sorted(readings)[:1]
+        text = spelling.sub(" ", text)
+
+
+def _is_before_treatment(episode: Episode, task: Task, entry: Evidence) -> bool:
+    """Whether the task comes before any treatment that the episode knows of, and is about it."""
+    if task.phase not in ("workup", "diagnosis", "staging", "treatment") or entry.id in task.needs:
+        return False
+    if entry.kind == "treatment" or not _AFTER_TREATMENT.search(narrowed(entry.text or "")):
+        return False
+    start = 0 if isinstance(entry.at, int) else min(moment(each.at)[0] for each in episode.timeline)
+    given = [each.at for each in episode.timeline if each.kind == "treatment"]
+    decided = [each.cutoff for each in episode.tasks if each.phase == "treatment"]
+    return not (
+        moment(entry.at)[0] - start > _NO_TIME_TO_TREAT
+        or any(not_after(at, task.cutoff) for at in given)
+        or any(not not_after(entry.at, at) for at in decided)
+        or _ASKS_OF_AFTERWARDS.search(task.question or "")
+    )
+
+
+def _after_treatment(entry: Evidence) -> Iterator[str]:
+    year = entry.at.year if isinstance(entry.at, date) else None
+    for heading, sentence in sentences_of(narrowed(entry.text or "")):
+        if (found := _AFTER_TREATMENT.search(sentence)) and not _AHEAD.search(heading + sentence):
+            said = statement_of(sentence, heading, year)
+            denied = re.search(r"(?i)\b(?:no|not|never|before)\b|[无未]", sentence[: found.start()])
+            if said.clauses and not said.recalled and not denied:
+                yield sentence

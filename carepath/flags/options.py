@@ -1,0 +1,178 @@
+"""Which of a question's options a statement names, in whatever words."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from carepath.answers.matching import polarity
+from carepath.flags.statements import DENIED, Statement, statement_of
+from carepath.flags.terms import TREATMENTS, Terms, narrowed, terms_of
+
+_ENOUGH = 0.7
+"""The share of a long option's terms that names it, if they also tell it from the others."""
+_SIGNS = {
+    **dict.fromkeys(("positive", "present", "detected", "true", "阳性", "有"), True),
+    **dict.fromkeys(("negative", "absent", "not detected", "false", "阴性", "无"), False),
+}
+_BARE = re.compile(r"(?:IV|I{1,3}|[0-4])[A-Ca-c]?")
+_SCALE_ASKED = {
+    r"(?<![A-Za-z])[cp]?T(?![A-Za-z])": "T category ",
+    r"(?<![A-Za-z])[cp]?N(?![A-Za-z])": "N category ",
+    r"(?<![A-Za-z])[cp]?M(?![A-Za-z])": "M category ",
+    r"(?i)ECOG|performance": "ECOG ",
+    r"(?i)grade|级": "grade ",
+    r"(?i)stage|分期": "stage ",
+}
+_ASKS_OF_THE_PAST = re.compile(r"history|previous|prior|earlier|family|既往|曾|家族|病史", re.I)
+_FRAME = terms_of(
+    "question answer result image scan MRI CT according record report note best most likely side "
+    "how many much where who when current now give given category 结果 影像 哪一侧 哪侧 位于 多少"
+)
+_DECIDED = re.compile(
+    r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
+    r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
+    r"will|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
+    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐",
+    re.I,
+)
+_IN_PASSING = re.compile(
+    r"\b(?:before|prior to|ahead of|pre|(?:fit|fitness|work-?up|clearance|baseline) for)[ -]"
+    r"(?:any |the |starting )?(?:chemo|radi|surg|cisp|treat|RT|CRT|CCRT)\w*|"
+    r"(?:radi\w+|surg\w+|chemo\w*) (?:oncolog\w+|department|clinic|team|unit|nurse|opinion|ward)"
+    r"|(?:放化疗|放疗|化疗|手术)[前科]",
+    re.I,
+)
+_OF_THE_DISEASE = re.compile(r"disease|tumou?r|lesion|RECIST|respons|\b[SP]D\b|病|疗效|肿瘤", re.I)
+_COURSE = terms_of("stable progression")
+_SIDE_EFFECT = re.compile(r"itis|toxic|penia|emia|CTCAE|pathy|血压|反应|炎|抑制|功能", re.I)
+_DECISIVE = terms_of("high low normal left right bilateral induction adjuvant palliative")
+"""An option is never named without these of its terms, however many of the rest are there."""
+_SPREAD = frozenset({"distant", "metastasis"})
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of one question, as terms."""
+
+    terms: Mapping[str, Terms]
+    signs: Mapping[bool, str]
+    """The labels of yes and no, where those are the options."""
+    subject: Terms
+    of_the_past: bool
+
+    def may_be_in(self, terms: Terms) -> bool:
+        """A quick look at all of a text's terms, so that most texts need no close reading."""
+        if self.signs:
+            return bool(self.subject) and _share(self.subject, terms) >= _ENOUGH
+        terms = self._widened(terms | {DENIED + term for term in terms if term in self._denied})
+        return any(_share(own, terms) >= _ENOUGH for own in self.terms.values())
+
+    def named_by(self, statement: Statement) -> dict[str, float]:
+        """The labels, each with how surely. A wider option hides those that are part of it."""
+        recalled = statement.recalled if self.of_the_past else frozenset()
+        if self.signs:
+            return self._sign_in((*statement.clauses, recalled))
+        said = self._widened(statement.terms | recalled)
+        if not said.isdisjoint(TREATMENTS) and _IN_PASSING.search(statement.sentence):
+            said = self._widened(statement_of(_IN_PASSING.sub("", statement.sentence)).terms) & said
+        shares = {
+            label: share
+            for label, own in self.terms.items()
+            if (share := _share(own, said)) >= _ENOUGH and self._is_meant(own, said, statement)
+        }
+        met = {label: self.terms[label] & said for label in shares}
+        return {
+            label: share * (0.95 if _is_point(met[label]) else 0.8 if len(met[label]) > 1 else 0.6)
+            for label, share in shares.items()
+            if not any(
+                met[label] < met[other] or (met[label] == met[other] and share < shares[other])
+                for other in shares
+            )
+        }
+
+    @property
+    def is_a_scale(self) -> bool:
+        return all(map(_is_point, self.terms.values()))
+
+    @cached_property
+    def _denied(self) -> set[str]:
+        return {term[1:] for own in self.terms.values() for term in own if term[0] == DENIED}
+
+    def _widened(self, said: Terms) -> Terms:
+        """T1a is also T1, and `no distant metastasis` is M0."""
+        wider = {term[:-1] for term in said if ":" in term and term[-1] in "abcd"}
+        if {"m:0"} in self.terms.values():
+            wider |= {"m:1"} if said >= _SPREAD else set()
+            wider |= {"m:0"} if said >= {DENIED + term for term in _SPREAD} else set()
+        if {"chemo", "radio"} <= said and "sequenti" not in said:
+            wider.add("concurrent")
+        return said | wider
+
+    def _is_meant(self, own: Terms, said: Terms, statement: Statement) -> bool:
+        if any(DENIED + term in said or term in _DECISIVE for term in own - said):
+            return False
+        if any(term.startswith("grade:") for term in own):  # many things have a grade
+            graded = self.subject - terms_of("grade histological tumour WHO CTCAE 分级 病理")
+            return bool(graded & said) if graded else not _SIDE_EFFECT.search(statement.sentence)
+        if own <= _COURSE:
+            return bool(_OF_THE_DISEASE.search(statement.sentence))
+        if _is_point(own):
+            return own <= said
+        if own & TREATMENTS:
+            whole = own & TREATMENTS <= said and not (said & TREATMENTS) - own - {"observation"}
+            return whole and (len(own & said) > 1 or bool(_DECIDED.search(statement.sentence)))
+        everyday = len(own) == 1 and all(len(term) < 7 and term.isascii() for term in own)
+        if everyday or all(term[0].isdigit() or (len(term) < 3 and term.isascii()) for term in own):
+            return any(own <= terms and self.subject & terms for terms in statement.clauses)
+        return True
+
+    def _sign_in(self, clauses: tuple[Terms, ...]) -> dict[str, float]:
+        found = {}
+        for terms in clauses if self.subject else ():
+            denied = {term[1:] for term in terms if term[0] == DENIED}
+            if _share(self.subject, terms | denied) >= _ENOUGH:
+                found[self.signs[denied.isdisjoint(self.subject - terms)]] = 0.6
+        return found
+
+
+@lru_cache(maxsize=2**10)
+def options_of(question: str, options: tuple[tuple[str, str], ...]) -> Options:
+    """`options` are pairs of a label and its text."""
+    question = narrowed(question)
+    texts = {label: narrowed(text).strip() for label, text in options}
+    signs = {_SIGNS.get(text.lower(), polarity(text)): label for label, text in texts.items()}
+    scale = next((name for asked, name in _SCALE_ASKED.items() if re.search(asked, question)), "")
+    terms = {
+        label: _terms(scale + text if _BARE.fullmatch(text) else text)
+        for label, text in texts.items()
+    }
+    is_polar = True in signs or False in signs
+    if is_polar and len(texts) == 1:
+        signs.setdefault(True, "yes"), signs.setdefault(False, "no")
+    return Options(
+        {label: own for label, own in terms.items() if own},
+        {True: signs[True], False: signs[False]} if {True, False} <= signs.keys() else {},
+        terms_of(question) - _FRAME - terms_of("positive negative 阳性 阴性"),
+        bool(_ASKS_OF_THE_PAST.search(question)),
+    )
+
+
+def _terms(option: str) -> Terms:
+    """A point on a scale speaks for its whole option, and so does what an option asserts."""
+    said = statement_of(option).terms or terms_of(option)
+    points = frozenset(term for term in said if ":" in term)
+    if points and not said & TREATMENTS and _is_point(terms_of(re.split(r"[:(,]| - ", option)[0])):
+        return points
+    asserted = frozenset(term for term in said if term[0] != DENIED)
+    if asserted & TREATMENTS:
+        asserted = frozenset(term for term in asserted - {"alone"} if not term[0].isdigit())
+    return asserted or said
+
+
+def _is_point(terms: Terms) -> bool:
+    return bool(terms) and all(":" in term for term in terms)
+
+
+def _share(own: Terms, said: Terms) -> float:
+    return len(own & said) / len(own)

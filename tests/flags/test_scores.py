@@ -1,0 +1,82 @@
+import shutil
+
+from carepath import open_run
+from tests.controls import scripted
+from tests.findings import natures
+from tests.flags.records import decide, flagged, note, patient, rows_of
+from tests.helpers import Server, cli, doc_blocks, doc_commands, summary, write_cohort
+
+
+def reading(received):
+    """It always chooses surgery, and finds T3 only where a note says so."""
+    messages = received.json["messages"]
+    return "Answer: C" if "cT3" in str(messages[-1]) else "Answer: A"
+
+
+def counts(metrics):
+    return {name: (metrics[name]["k"], metrics[name]["n"]) for name in ("strict", "task_accuracy")}
+
+
+def test_flagged_tasks_are_scored_apart_until_they_are_kept(tmp_path):
+    told = [patient(f"told{n}", note("Staged cT3N0.")) for n in range(2)]
+    words = write_cohort(tmp_path / "c", [*told, *(patient(f"p{n}") for n in range(3))])
+    out, file = tmp_path / "run", tmp_path / "c/flags.csv"
+    with Server(reading) as server:
+        command = ("run", *words, *server.words, f"out={out}")
+        done, scored = cli(*command), summary(out)
+        arm = scored["arms"]["full"]
+        assert counts(arm["metrics"]) == {"strict": (2, 5), "task_accuracy": (7, 10)}
+        assert counts(arm["unflagged"]) == {"strict": (0, 3), "task_accuracy": (5, 8)}
+        assert arm["unflagged"].keys() == arm["metrics"].keys()
+        assert "flagged" in [warning["code"] for warning in scored["warnings"]]
+        assert "full, unflagged" in done.out and "unflagged" in (out / "report.html").read_text()
+        flagged(words, file)
+        decide(file, lambda row: {"decision": "keep"})
+        assert open_run(out).summary == scored
+        calls = len(server.received)
+        assert cli(*command).code == 0 and len(server.received) == calls
+    assert "unflagged" not in summary(out)["arms"]["full"]
+
+
+def test_the_scores_need_only_the_run_and_sharing_hides_a_few(tmp_path):
+    patients = [patient("told", note("Staged cT3N0.")), *(patient(f"p{n}") for n in range(11))]
+    out, tables = tmp_path / "run", tmp_path / "tables"
+    cli("run", *write_cohort(tmp_path / "c", patients), "model=majority", f"out={out}")
+    shutil.rmtree(tmp_path / "c")
+    frame = open_run(out).metrics.set_index("metric")
+    assert (frame.n["task_accuracy"], frame.n["unflagged.task_accuracy"]) == (24, 23)
+    for words, shown in (([], True), (["--no-cases"], False)):
+        page = tmp_path / f"{shown}.html"
+        assert cli("report", out, "--out", page, *words, "--tables", f"{tables}{shown}").code == 0
+        [scores] = tmp_path.glob(f"tables{shown}/*scores.csv")
+        assert ("unflagged" in scores.read_text()) is shown
+
+
+def test_the_finding_on_images_leaves_out_tasks_whose_text_gives_the_answer(tmp_path):
+    patients = [scripted.patient(tmp_path, number) for number in range(12)]
+    for each in patients:
+        each["tasks"] = [each["tasks"][0] | {"question": "Question: which side is the tumour on?"}]
+    for each in patients[:4]:
+        [task] = each["tasks"]
+        text = f"The tumour is on the {task['options']['AB'.index(task['answer'])]}."
+        each["timeline"].append({"id": "told", "at": 0, "kind": "note", "text": text})
+    words = (*write_cohort(tmp_path, patients), f"model={natures.__name__}.Reader")
+    for limit, n in ((12, 8), (4, 0)):
+        assert cli("run", *words, f"limit={limit}", f"out={tmp_path / str(limit)}").code == 0
+        found = summary(tmp_path / str(limit))["findings"]["images"]
+        assert [(c["n"], c["given_away"]) for c in found["contrasts"]] == [(n, 4)]
+        assert "4 tasks whose text gives the answer" in found["text"]
+    assert found["verdict"] == "inconclusive" and "no control changed" not in found["text"]
+
+
+def test_the_guide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "patients").mkdir()
+    (tmp_path / "patients/p1.yaml").write_text(doc_blocks("docs/flags.md", "yaml")[0])
+    outcomes = [cli(*words) for words in doc_commands("docs/flags.md")]
+    assert [each.code for each in outcomes] == [0, 0] and "passed over" not in outcomes[1].err
+    rows = rows_of(tmp_path / "patients/flags.csv")
+    assert [(row["code"], row["quote"]) for row in rows] == [
+        ("answer_in_text", "Impression: cT3N1M0."),
+        ("later_date", "MRI on 2 March 2025 showed a relapse."),
+    ]

@@ -1,0 +1,49 @@
+import pytest
+
+from carepath.cohort.episode import Episode
+from carepath.flags.answers import answer_flags
+from scripts.bench_flags import cases_in
+from tests.helpers import ROOT
+
+STAGES = {"A": "T1", "B": "T2", "C": "T3"}
+
+
+def test_each_case_gets_its_code():
+    cases = list(cases_in(ROOT / "tests/flags/cases.yaml"))
+    assert len(cases) > 150
+    assert [(case.text, case.found) for case in cases if case.expected not in case.found] == []
+
+
+def note(text, at=1, name="note", **keys):
+    return {"id": name, "at": at, "kind": "note", "text": text} | keys
+
+
+def asked(name="t", cutoff=5, **keys):
+    own = {"question": "What is the T category?", "options": STAGES, "answer": "C"}
+    return {"id": name, "phase": "staging", "cutoff": cutoff} | own | keys
+
+
+@pytest.mark.parametrize(
+    ("timeline", "tasks", "expected"),
+    [
+        ([note("cT3N0")], [asked()], [("t", "note", "answer_in_text")]),
+        ([note("cT3N0")], [asked(needs=["note"])], []),
+        ([note("cT3N0")], [asked(shows=[])], []),
+        ([note("cT3N0", available_at=6)], [asked()], []),
+        ([note(None, report="cT3N0")], [asked()], []),
+        ([note("cT2N0"), note("See the scan.", 2, "new", corrects="note")], [asked()], []),
+        ([note("cT2N0")], [asked(accept=["B"])], [("t", "note", "answer_in_text")]),
+        ([note("cT3N0")], [asked(), asked("again", 300)], [("t", "note", "answer_in_text")]),
+        ([], [asked(question="He has cT3 disease. Which T?")], [("t", "", "answer_in_text")]),
+        ([], [asked(question="Say whether it is T3 or not.")], []),
+        (
+            [note("cT3N0")],
+            [asked(answer=None, options=None, fields={"t": {"options": STAGES, "answer": "B"}})],
+            [("t", "note", "gold_conflict")],
+        ),
+        ([note("cT3N0")], [asked(answer="T3", options=None)], [("t", "note", "answer_in_text")]),
+    ],
+)
+def test_only_what_a_task_sees_and_asks_about_counts(timeline, tasks, expected):
+    episode = Episode.model_validate({"id": "p", "timeline": timeline, "tasks": tasks})
+    assert [(*flag.tasks, flag.entry, flag.code) for flag in answer_flags(episode)] == expected
