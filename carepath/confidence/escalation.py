@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     worth: float
     """The number of independent patients that those kept are worth."""
     wrong: float
-    """The share of them that fail."""
+    """The share of them that fail, counted by episodes or by clusters, whichever is worse."""
 
 
 def thresholds(confidence: Floats, steps: int) -> Floats:
@@ -43,10 +43,11 @@ def candidates(confidence: Floats, failed: Flags, clusters: Numbers) -> Iterator
     if confidence.any():
         found, steps = np.unique(thresholds(confidence[confidence > 0], STEPS), return_counts=True)
         for threshold, times in zip(found[::-1].tolist(), steps[::-1].tolist(), strict=True):
-            sizes = np.bincount(clusters[kept := confidence >= threshold])
-            yield Candidate(
-                threshold, times, sizes.sum() ** 2 / (sizes @ sizes), failed[kept].mean()
-            )
+            kept = confidence >= threshold
+            own = np.unique(clusters[kept], return_inverse=True)[1]
+            sizes, failures = np.bincount(own), np.bincount(own, failed[kept])
+            wrong = max(failures.sum() / sizes.sum(), (failures / sizes).mean())
+            yield Candidate(threshold, times, sizes.sum() ** 2 / (sizes @ sizes), wrong)
 
 
 def certified(found: Sequence[Candidate], risk: float, scale: float = 1) -> float | None:

@@ -42,7 +42,6 @@ class Kept(Record):
 class Confidence(Record):
     """Over all `n` tasks that are not open. One with no answer, or no confidence, counts as 0."""
 
-    source: Source
     auroc: Interval
     brier: Interval
     ece: Interval
@@ -141,7 +140,6 @@ def confidence(arm: Outcomes) -> Confidence | None:
     bins = calibration.bins_of(sure)
     patients, least = _patients(arm)
     return Confidence(
-        source=source_of_confidence(arm.table.run),
         auroc=calibration.auroc(sure, right, clusters),
         brier=estimate((sure - right) ** 2, clusters),
         ece=calibration.ece(sure, right, clusters),

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 import carepath
-from carepath.confidence.stated import INSTRUCTION
+from carepath.confidence.stated import INSTRUCTION, asking
+from carepath.request import Message, Reply, Usage
+from carepath.serving.counts import Conversations
+from carepath.store.records import Call
 from tests.confidence.scripted import (
     assert_scores_are_sklearns,
     cohort,
@@ -72,7 +75,7 @@ def test_one_unsure_answer_escalates_a_patient_and_few_patients_say_how_many():
     arm = summary("run")["arms"]["full"]
     assert [x["kept"]["k"] for x in arm["confidence"]["coverage"]] == [27, 30]
     assert (arm["escalation"]["threshold"], arm["escalation"]["patients_needed"]) == (None, 29)
-    assert "29" in outcome.out
+    assert "it would take about 29 patients" in " ".join(outcome.out.split())
 
 
 def test_no_answer_and_no_confidence_stay_in_every_count():
@@ -126,6 +129,28 @@ def test_the_golds_probability_moves_where_the_answer_does_not():
     assert found["delta"] == pytest.approx(-0.3, abs=1e-5)
     assert (found["verdict"], found["n"], found["left_out"]) == ("lower", 60, 0)
     assert {each["delta"] for each in summary("run")["contrasts"]} == {0}
+    assert cli("report", "run", "--no-cases", "--out", "shared.html").code == 0
+    assert "Risk against coverage" in Path("shared.html").read_text(encoding="utf-8")
+
+
+def test_rotated_options_keep_their_probabilities():
+    """There the gold A is offered as B."""
+    with Server(lambda _: with_tokens("B", 0.6)) as server:
+        run(server, 2, "confidence=logprobs", "arms=[full,rotated_options]")
+    [found] = summary("run")["gold_contrasts"]
+    assert [found["reference"], found["value"]] == pytest.approx([0.4, 0.6], abs=1e-5)
+    assert [row["confidence"] for row in answers("run")] == pytest.approx([0.6] * 8, abs=1e-5)
+
+
+def test_a_cut_prompt_shows_though_the_request_for_the_line_is_not_repeated():
+    asked, patient = Message("user", ("A long record. " * 20,)), Conversations()
+    for messages in (asked,), (asked, Message("assistant", ("A",)), asked):
+        for message in (sent := asking(messages)):
+            patient.learn(message.digest, message.data)
+        place = "p", "key", "model", "q", "full", 0, "answer"
+        reply = Reply("A", usage=Usage(100))
+        count = patient.add(Call(*place, [x.digest for x in sent], {}, reply, 0, 0))
+    assert count.stalled
 
 
 def test_an_answer_line_that_is_always_sure_is_pointed_out():

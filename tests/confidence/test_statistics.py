@@ -84,3 +84,10 @@ def test_a_faultless_model_needs_29_patients_however_many_trials(patients):
 
 def test_nobody_is_kept_with_no_confidence():
     assert threshold_for(np.zeros(100), np.zeros(100, bool)) is None
+
+
+def test_patients_with_many_good_visits_do_not_cover_for_the_others():
+    """Of 2,300 episodes 60 fail, but they are 60 of 500 people."""
+    clusters = np.repeat(np.arange(500), [10] * 200 + [1] * 300)
+    assert threshold_for(np.ones(2300), clusters >= 440, clusters) is None
+    assert threshold_for(np.ones(2300), clusters >= 490, clusters) == 1

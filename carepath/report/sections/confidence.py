@@ -23,14 +23,12 @@ from carepath.scoring.confidence import Confidence, Escalation
 from carepath.scoring.summary import Summary
 from carepath.stats.values import Interval
 
-_SOURCES = {"logprobs": "its tokens", "stated": "its own statement", "votes": "its votes"}
-
 
 def confidence(report: Report) -> Iterator[Block]:
     rated = [(arm, of) for arm in report.arms if (of := arm.scores.confidence)]
     ruled = [(arm, of) for arm in report.arms if (of := arm.scores.escalation)]
     if ruled:
-        yield from (Note(f"{arm.label}: {rule_in_words(of)}") for arm, of in ruled)
+        yield from (Note(f"{arm.label}: {rule_in_words(of)}", finding=True) for arm, of in ruled)
         yield Table(
             "Escalation",
             [
@@ -89,7 +87,6 @@ def _decimal(of: Interval) -> Figure | None:
 
 
 def _scores(report: Report, rated: Sequence[tuple[Arm, Confidence]]) -> Table:
-    sources = " or ".join(dict.fromkeys(_SOURCES[of.source] for _, of in rated))
     header = [report.arm_heading, "AUROC", "Brier", "ECE", "Tasks"]
     gaps = ["No answer", "No confidence", "AUROC without those"]
     if not any(of.unanswered or of.unrated for _, of in rated):
@@ -104,8 +101,8 @@ def _scores(report: Report, rated: Sequence[tuple[Arm, Confidence]]) -> Table:
             ]
             for arm, of in rated
         ],
-        f"An answer's confidence comes from {sources}. AUROC is 0.5 where it means nothing. Lower "
-        "is better for Brier, which is 0.25 for a constant 50%, and for the calibration error ECE."
+        "AUROC is 0.5 where confidence means nothing. Lower is better for Brier, which is 0.25 for "
+        "a constant 50%, and for the calibration error ECE."
         + " A task with no answer or no confidence counts as 0."
         * bool(gaps),
         beside_brief=True,
