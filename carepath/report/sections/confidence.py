@@ -26,7 +26,7 @@ from carepath.stats.values import Interval
 
 def confidence(report: Report) -> Iterator[Block]:
     rated = [(arm, of) for arm in report.arms if (of := arm.scores.confidence)]
-    ruled = [(arm, of) for arm in report.arms if (of := arm.scores.escalation)]
+    ruled = [(arm, rule) for arm in report.arms if (rule := arm.scores.escalation)]
     if ruled:
         yield from (Note(f"{arm.label}: {rule_in_words(of)}", finding=True) for arm, of in ruled)
         yield Table(
