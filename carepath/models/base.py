@@ -141,9 +141,13 @@ class Model(Settings):
     """Subclass this and write `generate`. Fields become `model.*` keys."""
 
     name: str | None = None
+    """The model's name, or for `human` the reader's."""
     retries: int = Field(default=5, ge=0)
+    """How often a call is tried again after a passing fault, such as a server error."""
     prices: Prices | None = None
+    """The prices of a million `input`, `output`, `cached` and `cache_written` tokens."""
     context_window: int | None = Field(default=None, ge=1)
+    """The model's context length in tokens, where it is unknown or should be smaller."""
 
     may_change = frozenset({"retries", "prices", "context_window"})
     shares_replies: ClassVar[bool] = True
@@ -241,10 +245,15 @@ class Generative(Model):
     """A model with sampling settings. One left unset is not sent."""
 
     name: str
+    """The name under which a server or vendor offers the model."""
     revision: str | None = None
+    """The version of the weights: a hub commit, or your own label for a server's checkpoint."""
     max_tokens: int | None = Field(default=None, ge=1)
+    """The most tokens in a reply. One that is cut off counts as wrong."""
     temperature: float | None = Field(default=None, ge=0)
+    """The sampling temperature. Local models decode greedily without one."""
     top_p: float | None = Field(default=None, gt=0, le=1)
+    """The share of the probability from which tokens are sampled."""
 
     secret_keys = frozenset(
         {"extra_body", "thinking", "chat_template_kwargs", "processor_kwargs", "engine_args"}

@@ -60,6 +60,7 @@ class Replay(Model):
     """
 
     path: UserPath
+    """The JSONL file of recorded replies."""
 
     may_change = Model.may_change | {"path"}
     shares_replies = False

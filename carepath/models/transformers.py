@@ -30,10 +30,16 @@ _GIB = 2**30
 
 class Transformers(LocalModel):
     device: str = "auto"
+    """`cpu`, `mps`, `cuda` or `cuda:N`. `auto` takes the first GPU on which the weights fill at
+    most two thirds of the free memory, and spreads a larger model over several."""
     batch_size: int = Field(default=8, ge=1)
+    """The most requests in one pass. Fewer are taken after memory runs out."""
     reuse_cache: bool = True
+    """Whether encoded pictures and the KV cache are kept across turns and arms."""
     cache_gb: float | None = Field(default=None, gt=0)
+    """The gigabytes for that cache: by default 2, or on CUDA a third of the free memory."""
     score_choices: bool = False
+    """Whether a single choice is picked by log-probability instead of being generated."""
 
     may_change = LocalModel.may_change | {"device", "batch_size", "reuse_cache", "cache_gb"}
 

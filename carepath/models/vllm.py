@@ -62,12 +62,20 @@ _PREPARED_AT_ONCE = 8  # requests whose decoded pictures wait for vLLM's one pro
 
 class VLLM(LocalModel):
     tensor_parallel: int = Field(default=1, ge=1)
+    """The GPUs for each replica."""
     data_parallel: int = Field(default=1, ge=1)
+    """The number of replicas on this node."""
     gpu_memory: float | None = Field(default=None, gt=0, le=1)
+    """The share of each GPU's memory that the model takes."""
     device_ids: list[int] | None = None
+    """Which GPUs it uses, as in `[2,3]`. By default it takes the first ones."""
     max_images: int | None = Field(default=None, ge=0)
+    """The most pictures in a request: by default 999 or what an arm needs, and 0 in a run without
+    pictures, which saves the vision encoder's memory."""
     constrain: bool = False
+    """Whether a choice must be answered by a bare answer line, with no room for reasoning."""
     engine_args: dict[str, Any] = {}
+    """Any other arguments of vLLM's engine, such as `kv_cache_dtype`."""
 
     may_change = LocalModel.may_change | {
         *("tensor_parallel", "data_parallel", "gpu_memory", "device_ids", "max_images"),

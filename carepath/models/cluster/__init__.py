@@ -8,13 +8,18 @@ from carepath._util.settings import Settings
 
 
 class Executor(Settings):
-    """Where the model runs. All keys but `name` are for `ray`; `gpus` and `cpus` are per worker."""
+    """Where the model runs. All keys but `name` are for `ray`."""
 
     name: Literal["local", "ray"] = "local"
+    """Whether the model runs here, or as a replica on each worker of a Ray cluster."""
     address: str | None = None
+    """The Ray cluster. By default it is `$RAY_ADDRESS`, a running one, or a new local one."""
     workers: int | None = Field(default=None, ge=1)
+    """The number of replicas. By default it is as many as the GPUs allow, or else one a node."""
     gpus: float | None = Field(default=None, ge=0)
+    """The GPUs for each worker, by default what one replica needs."""
     cpus: float = Field(default=1, ge=0)
+    """The CPUs for each worker."""
 
     @model_validator(mode="before")
     @classmethod

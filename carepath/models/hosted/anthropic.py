@@ -38,11 +38,16 @@ _MALFORMED = (ValueError, LookupError, AttributeError, TypeError, AssertionError
 class Anthropic(Hosted):
     max_tokens: int = Field(default=4096, ge=1)
     thinking: dict[str, Any] = Field(default_factory=dict)
+    """Claude's `thinking` settings, sent as they are."""
     effort: str | None = None
+    """Claude's `effort` setting."""
     cache: Literal["5m", "1h", "off"] = "5m"
+    """How long the service keeps a prompt in its cache."""
     oversized_images: Literal["error", "downsize"] = "error"
-    """The service's own default is to shrink a large picture without saying so."""
+    """Whether a picture past 1,568 px or 1.2 megapixels (after Claude 4.6, 2,576 px or 3.75) is
+    refused, or left for the service to shrink."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Further fields for each request."""
 
     may_change = Hosted.may_change | {"cache"}
     vendor_url = "https://api.anthropic.com"

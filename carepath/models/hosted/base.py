@@ -51,17 +51,28 @@ class Hosted(Generative):
     """The key is read from the environment when needed, so it is in no config and no store."""
 
     temperature: float | None = Field(default=0.0, ge=0)
-    """None leaves it to the server."""
+    """The sampling temperature. `null` leaves it to the server."""
     base_url: list[str] = Field(default_factory=list)
+    """The server's address, by default the vendor's. For `openai`, `[URL,URL]` names replicas."""
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The variable that holds the API key, by default `OPENAI_API_KEY`, `AZURE_OPENAI_API_KEY`,
+    `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`."""
     proxy: str | None = None
+    """The URL of a proxy for every request."""
     timeout: float = Field(default=600, gt=0)
+    """The seconds allowed for a call or, while a reply streams, for a silence."""
     stream: bool | None = None
-    """By default, once a reply has timed out or if `timeout` is given: streaming costs CPU."""
+    """Whether replies are streamed, which keeps a slow one from being cut off but costs CPU. By
+    default they are if `timeout` is given, or once a reply has timed out."""
     check_weights: bool = True
+    """`false` is your word that a server's weights are the same, where it does not tell or they
+    seem to differ."""
     max_images: int | None = Field(default=None, ge=0)
+    """The most pictures that the service takes in a request, by default the vendor's limit."""
     max_image_side: int | None = Field(default=None, ge=1)
+    """The longest side of a picture that it takes, in pixels, by default the vendor's limit."""
     max_request_mb: float | None = Field(default=None, gt=0)
+    """The largest request that it takes, in megabytes, by default the vendor's limit."""
 
     may_change = Generative.may_change | {
         *("base_url", "api_key_env", "proxy", "timeout", "stream", "check_weights"),

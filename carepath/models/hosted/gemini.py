@@ -30,8 +30,11 @@ _BLOCKED = (
 
 class Gemini(Hosted):
     thinking_budget: int | None = None
+    """The most tokens of thinking, which count as output tokens."""
     thinking_level: Literal["minimal", "low", "medium", "high"] | None = None
+    """How much the model thinks."""
     media_resolution: Literal["low", "medium", "high"] | None = None
+    """The resolution at which the service reads pictures."""
 
     vendor_url = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"

@@ -59,16 +59,22 @@ class _Server:
 
 class OpenAI(Hosted):
     reasoning_effort: str | None = None
+    """How much a reasoning model thinks, such as `low`."""
     reasoning: bool | None = None
     """Whether OpenAI's rules for reasoning models apply. By default the name decides."""
     detail: Literal["auto", "low", "high", "original"] | None = None
+    """The resolution at which the service reads pictures."""
     api_version: str | None = None
-    """Set for Azure's deployment API, where `name` is the deployment."""
+    """The version of Azure's deployment API. With it, `name` is the deployment."""
     tools: bool | None = None
     """Whether the server takes tool calls. By default only OpenAI and Azure are assumed to."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Keys for a vLLM server's chat template, such as `enable_thinking`."""
     processor_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Keys for a vLLM server's picture processor. The server must be started with
+    `--trust-request-mm-kwargs`."""
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    """Further fields for each request."""
 
     may_change = Hosted.may_change | {"api_version"}
     accepts = frozenset({"image", "video"})

@@ -21,6 +21,7 @@ class Human(Model):
     """`name` is the reader's."""
 
     port: int = Field(default=0, ge=0, le=65535)
+    """The port of the reader's page. With 0, a free one is chosen."""
 
     may_change = Model.may_change | {"port"}
     shares_replies = False

@@ -53,14 +53,23 @@ class LocalModel(Generative):
     used, since the two engines would read them differently."""
 
     name: str = SMALL_MODEL
+    """A name on the Hugging Face hub, or a checkpoint's folder."""
     max_tokens: int = Field(default=2048, ge=1)
+    """The most tokens in a reply. The default model has 64."""
     top_k: int | None = Field(default=None, ge=1)
+    """The number of likeliest tokens from which one is sampled."""
     repetition_penalty: float | None = Field(default=None, gt=0)
+    """A value above 1 makes repeated tokens less likely."""
     chat_template_kwargs: dict[str, Any] = {}
+    """Keys for the chat template, such as `enable_thinking`."""
     processor_kwargs: dict[str, Any] = {}
+    """Keys for the processor, such as `max_pixels`, which decide the tokens of a picture."""
     adapter: str | None = None
+    """A LoRA adapter, by hub name or folder."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """The precision of the weights."""
     trust_remote_code: bool = False
+    """Whether the checkpoint's own Python code may run."""
 
     accepts = frozenset({"image", "video"})
 
