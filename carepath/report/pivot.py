@@ -213,7 +213,9 @@ class Pivot:
     def _rivals(self, entries: Iterable[_Entry]) -> dict[str, list[_Entry]]:
         """The sets of runs that are ranked together: all, or those of one cohort or column."""
         keys = [key for key in self._keys if not _within_run(key)]
-        apart = ["cohort"] if "cohort" in keys else [] if "run" in keys else keys[1:]
+        parts = {of.part for run in self.report.runs if (of := run.summary.benchmark)}
+        by_cohort = "cohort" in keys or len(parts) > 1
+        apart = ["cohort"] if by_cohort else [] if "run" in keys else keys[1:]
         sets = defaultdict[str, list[_Entry]](list)
         for entry in entries:
             sets["".join(f"With {key}={entry.value(key)}: " for key in apart)].append(entry)

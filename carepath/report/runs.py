@@ -79,6 +79,9 @@ class Report:
     ) -> Self:
         shown = [Run.of(run.results, run.summary, name) for name, run in runs.items()]
         cohorts = len({run.cohort for run in runs.values()})
+        parts = {run.summary.benchmark.part for run in runs.values() if run.summary.benchmark}
+        if len(parts) == cohorts == len(runs):  # a benchmark's parts are no rivals
+            comparison = None
         return cls(shown, comparison=comparison, golds_to_check=golds, cohorts=cohorts)
 
     @property

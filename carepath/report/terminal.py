@@ -1,5 +1,6 @@
 """Blocks in a terminal."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -151,7 +152,7 @@ def _table(of: Table, width: int) -> Iterator[RenderableType]:
 def _printed(column: Column) -> list[_Lines]:
     """Counts stand before their figure; intervals and baselines get columns of their own."""
     heading = column.heading
-    if heading[1:2].islower():
+    if re.match(r"[A-Z][a-z-]+(?![\w-])", heading):  # a word, and no name such as Qwen3
         heading = heading[0].lower() + heading[1:]
     texts = (f"{x.counts} {x.text}".strip() if isinstance(x, Figure) else x for x in column.cells)
     printed = [[heading, *("–" if text is None else text for text in texts)]]
