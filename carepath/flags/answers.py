@@ -11,9 +11,9 @@ from carepath.cohort.episode import Answerable, Episode, Evidence, Task
 from carepath.cohort.gold import gold_of, is_right
 from carepath.cohort.times import moment
 from carepath.flags.flag import Code, Flag, quoted, showing
-from carepath.flags.options import Options, options_of
+from carepath.flags.options import DECIDED, Options, options_of
 from carepath.flags.statements import Statement, sentences_of, statement_of
-from carepath.flags.terms import Terms, narrowed, terms_of
+from carepath.flags.terms import TREATMENTS, Terms, narrowed, terms_of
 
 _ASKS = re.compile(r"\?|:$|^\W*[A-Za-z1-9][).]|(?i:choose|select|options|选择)")
 _ASKS_WHAT_NEXT = re.compile(r"\b(?:next|now|further|second|subsequent)\b|下一步|后续|二线", re.I)
@@ -34,6 +34,14 @@ class _Text:
     def statements(self) -> list[Statement]:
         return [statement_of(each, heading, self.year) for heading, each in sentences_of(self.text)]
 
+    @cached_property
+    def treatments(self) -> Statement:
+        """A plan may take a sentence for each of its steps."""
+        steps = [each for each in self.statements if each.terms & TREATMENTS]
+        steps = [each for each in steps if DECIDED.search(each.sentence)]
+        terms = frozenset().union(*(each.terms for each in steps))
+        return Statement(" ".join(each.sentence for each in steps), (), terms, frozenset())
+
 
 def answer_flags(episode: Episode) -> Iterator[Flag]:
     asked = {task.id: [*_parts(task)] for task in episode.tasks if not task.rubric}
@@ -43,13 +51,14 @@ def answer_flags(episode: Episode) -> Iterator[Flag]:
             for part, options in asked[task.id] if told else ():
                 found = _flags(episode, task, "", _Text(told), part, options)
                 yield from (flag for flag in found if flag.code == "answer_in_text")
+    vocabulary = {term for parts in asked.values() for _, of in parts for term in of.vocabulary}
     for entry in episode.timeline:
         # A scan's label is left out, since its T1 or T2 is a sequence.
         label = entry.label if entry.kind != "imaging" and not entry.path else None
         if not (written := "\n".join(filter(None, [label, entry.text]))):
             continue
         text = _Text(narrowed(written), entry.at.year if isinstance(entry.at, date) else None)
-        for task in showing(episode, entry):
+        for task in showing(episode, entry) if not vocabulary.isdisjoint(text.terms) else ():
             for part, options in asked.get(task.id, ()) if entry.id not in task.needs else ():
                 for flag in _flags(episode, task, entry.id, text, part, options):
                     if not _is_history(episode, task, entry, flag.code):
@@ -74,7 +83,7 @@ def _parts(task: Task) -> Iterator[tuple[Answerable, Options]]:
 def _flags(
     episode: Episode, task: Task, entry: str, text: _Text, part: Answerable, options: Options
 ) -> Iterator[Flag]:
-    if not options.may_be_in(text.terms):
+    if options.vocabulary.isdisjoint(text.terms) or not options.may_be_in(text.terms):
         return
     gold = gold_of(part)
     found: dict[str, list[tuple[float, str]]] = {}
@@ -84,6 +93,8 @@ def _flags(
         if isinstance(gold, list) or len(named) == 1 or all(is_right(part, x) for x in named):
             for label, weight in named.items():
                 found.setdefault(label, []).append((weight, statement.sentence))
+    if gold not in [*found] and gold in [*options.named_by(text.treatments)]:
+        found[str(gold)] = [(0.5, text.treatments.sentence)]
     code: Code = "answer_in_text"
     if isinstance(gold, list):
         labels = gold if found.keys() >= set(gold) else []

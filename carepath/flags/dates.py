@@ -26,17 +26,18 @@ _SPELLINGS = [
         rf"{_MONTH} {_DAY},? {_YEAR}",
         rf"{_MONTH},? (?:of )?{_YEAR}",
         rf"{_YEAR} ?年 ?(?P<m>\d\d?) ?月",
-        rf"(?P<m>\d\d)/{_YEAR}",
+        rf"(?:\b(?:in|since|on) |\()(?P<m>\d\d?)/{_YEAR}",
         rf"\bin {_YEAR}\b|(?P<year>(?:19|20)\d\d)年",
     )
 ]
 _DAY_NUMBER = re.compile(r"(?<!cycle \d )(?<!cycle \d, )\bday \+?(\d{1,4})\b|第(\d{1,4})天", re.I)
 _HAS_A_DATE = re.compile(r"(?:19|20)\d\d|\d/\d\d?/\d\d|[Dd]ay \+?\d|第\d+天")
-_CLAUSE = re.compile(r"(?<!\d),|,(?! ?\d{4}\b)|\b(?:and|but)\b", re.I)
+_CLAUSE = re.compile(r",(?! ?\d{4}\b(?![-/.年]\d))|\b(?:and|but)\b", re.I)
 _AHEAD = re.compile(
     r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"
     r"propos|postpon|defer|rebook|reschedul|tentativ|provisional|print|export|download|retriev)\w*"
-    r"|\b(?:will|shall|should|due|next|until|valid|return|upcoming|listed|slot|please|repeat|"
+    r"|\b(?:given a date|will|shall|should|due|next|until|valid|return|upcoming|listed|"
+    r"slot|please|repeat|"
     r"to (?:be|start|begin|attend|have|come|see|undergo|commence)|set for|RTC)\b"
     r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效期|打印|导出|待",
     re.I,
@@ -46,13 +47,14 @@ _PAST = re.compile(
     r"attended|died|death|deceased|passed away|developed|recurred|relapsed|progressed|returned|"
     r"presented|(?<!be )(?:completed|finished|started|began|commenced|performed|done|seen|given|"
     r"reviewed|admitted|discharged|resected|diagnosed|signed|reported|collected|noted|treated)|"
+    r"uneventful|clear|normal|negative|positive|stable|well|alive|"
     r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
-    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
+    r"|于[-\d年月日./ ]+[行予在]|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
     re.I,
 )
 _OUTCOME = re.compile(
     r"show(?:ed|s)\b|revealed|attended|underwent|took place|as planned|提示|显示|已于.{4,14}完成|"
-    r"(?:was|were) (?:performed|done|completed|given|started)",
+    r"(?:was|were) (?:performed|done|completed|given(?! a)|started)",
     re.I,
 )
 _DATELINE = re.compile(
@@ -62,8 +64,9 @@ _BOOKED_WITHIN = 180  # days. A bare date that is nearer than this is taken for 
 
 _SPAN = r"(?:\d+|an?|one|two|three|four|five|six|nine|twelve)[ -](?:week|month|year)s?"
 _TREATED = r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|resection|operat|C?C?RT\b|IMRT)"
+_FILLER = r"(?:the|his|her|of|end|\w+ing|completion|radical|definitive|curative|concurrent|primary)"
 _AFTER_TREATMENT = re.compile(
-    rf"{_SPAN} (?:after|post|since|following|out from|from)[ -](?:\w+ ){{0,4}}?{_TREATED}"
+    rf"{_SPAN} (?:after|post|since|following|out from|from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
     rf"|(?:completed|finished) (?:\w+ ){{0,3}}?{_TREATED}"
     rf"|{_TREATED}\w* (?:was )?(?:completed|ended)"
     rf"|\b(?:post|end[ -]of)[ -]?(?:treatment|chemo|radiotherapy|C?C?RT\b)"
@@ -72,6 +75,7 @@ _AFTER_TREATMENT = re.compile(
     r"|(?:[放化治]疗)(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗",
     re.I,
 )
+_MAY_LOOK_BACK = re.compile("week|month|year|completed|finished|ended|post|end.of|后|完成")
 _ASKS_OF_AFTERWARDS = re.compile(
     r"recurr|relaps|restag|residual|salvage|respon|adjuvant|after|post|复发|残留|疗效|后", re.I
 )
@@ -113,7 +117,8 @@ def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iter
     shared = (shift for shift in shifts if any(abs(b - a - shift) <= 7 for a, b in own))
     shift = max(0, own_shift(own) or 0, *shared)
     for entry in (entry for entry in episode.timeline if entry.text):
-        tasks, told = showing(episode, entry), mentions.get(entry.id, ())
+        told, said = mentions.get(entry.id, ()), [*_after_treatment(entry)]
+        tasks = showing(episode, entry) if told or said else []
         late = {task.id: [m for m in told if _is_after(m, shift, task)] for task in tasks}
         if names := tuple(name for name in late if late[name]):
             first, cutoff = late[names[0]], write_time(episode.task(names[0]).cutoff)
@@ -121,9 +126,7 @@ def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iter
             weight = 0.5 if all(each.bare for each in first) else 0.9
             quote = quoted([each.sentence for each in first])
             yield Flag(episode.id, names, entry.id, "later_date", quote, why, weight)
-        elif (names := tuple(t.id for t in tasks if _is_before_treatment(episode, t, entry))) and (
-            said := [*_after_treatment(entry)]
-        ):
+        elif names := tuple(t.id for t in tasks if said and _is_untreated(episode, t, entry)):
             why = "It looks back on treatment, and the timeline has none by the cutoff."
             yield Flag(episode.id, names, entry.id, "later_date", quoted(said), why, 0.55)
 
@@ -164,11 +167,9 @@ def _days(text: str) -> Iterator[int]:
         text = spelling.sub(" ", text)
 
 
-def _is_before_treatment(episode: Episode, task: Task, entry: Evidence) -> bool:
+def _is_untreated(episode: Episode, task: Task, entry: Evidence) -> bool:
     """Whether the task comes before any treatment that the episode knows of, and is about it."""
     if task.phase not in ("workup", "diagnosis", "staging", "treatment") or entry.id in task.needs:
-        return False
-    if entry.kind == "treatment" or not _AFTER_TREATMENT.search(narrowed(entry.text or "")):
         return False
     start = 0 if isinstance(entry.at, int) else min(moment(each.at)[0] for each in episode.timeline)
     given = [each.at for each in episode.timeline if each.kind == "treatment"]
@@ -182,6 +183,8 @@ def _is_before_treatment(episode: Episode, task: Task, entry: Evidence) -> bool:
 
 
 def _after_treatment(entry: Evidence) -> Iterator[str]:
+    if entry.kind == "treatment" or not _MAY_LOOK_BACK.search((entry.text or "").lower()):
+        return
     year = entry.at.year if isinstance(entry.at, date) else None
     for heading, sentence in sentences_of(narrowed(entry.text or "")):
         if (found := _AFTER_TREATMENT.search(sentence)) and not _AHEAD.search(heading + sentence):

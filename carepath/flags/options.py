@@ -29,16 +29,16 @@ _FRAME = terms_of(
     "question answer result image scan MRI CT according record report note best most likely side "
     "how many much where who when current now give given category 结果 影像 哪一侧 哪侧 位于 多少"
 )
-_DECIDED = re.compile(
+DECIDED = re.compile(
     r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
     r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
-    r"will|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
+    r"will|follow\b|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
     r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐",
     re.I,
 )
 _IN_PASSING = re.compile(
     r"\b(?:before|prior to|ahead of|pre|(?:fit|fitness|work-?up|clearance|baseline) for)[ -]"
-    r"(?:any |the |starting )?(?:chemo|radi|surg|cisp|treat|RT|CRT|CCRT)\w*|"
+    r"(?:any |the |starting )?(?:chemo(?!-?rad)|radi|surg|cisp|treat|RT)\w*|"
     r"(?:radi\w+|surg\w+|chemo\w*) (?:oncolog\w+|department|clinic|team|unit|nurse|opinion|ward)"
     r"|(?:放化疗|放疗|化疗|手术)[前科]",
     re.I,
@@ -48,6 +48,7 @@ _COURSE = terms_of("stable progression")
 _SIDE_EFFECT = re.compile(r"itis|toxic|penia|emia|CTCAE|pathy|血压|反应|炎|抑制|功能", re.I)
 _DECISIVE = terms_of("high low normal left right bilateral induction adjuvant palliative")
 """An option is never named without these of its terms, however many of the rest are there."""
+_SYSTEMIC = terms_of("systemic")
 _SPREAD = frozenset({"distant", "metastasis"})
 
 
@@ -65,7 +66,7 @@ class Options:
         """A quick look at all of a text's terms, so that most texts need no close reading."""
         if self.signs:
             return bool(self.subject) and _share(self.subject, terms) >= _ENOUGH
-        terms = self._widened(terms | {DENIED + term for term in terms if term in self._denied})
+        terms = self._widened(terms | {DENIED + term for term in terms & self._denied})
         return any(_share(own, terms) >= _ENOUGH for own in self.terms.values())
 
     def named_by(self, statement: Statement) -> dict[str, float]:
@@ -91,9 +92,22 @@ class Options:
             )
         }
 
+    @cached_property
+    def vocabulary(self) -> Terms:
+        """A text with none of these terms names no option."""
+        own = {term.removeprefix(DENIED) for each in self.terms.values() for term in each}
+        finer = {term + letter for term in own if ":" in term for letter in "abcd"}
+        return self.subject if self.signs else frozenset(own | finer) | _SPREAD
+
     @property
     def is_a_scale(self) -> bool:
         return all(map(_is_point, self.terms.values()))
+
+    @cached_property
+    def _telling(self) -> Terms:
+        """A treatment that is told with one of these is another than an option that lacks it."""
+        offered = frozenset().union(*self.terms.values())
+        return TREATMENTS - {"observation"} | (offered & _DECISIVE)
 
     @cached_property
     def _denied(self) -> set[str]:
@@ -107,6 +121,10 @@ class Options:
             wider |= {"m:0"} if said >= {DENIED + term for term in _SPREAD} else set()
         if {"chemo", "radio"} <= said and "sequenti" not in said:
             wider.add("concurrent")
+        if "surgery" in said and said & {"chemo", "radio"} and "induction" not in said:
+            wider.add("adjuvant")
+        if said & {"chemo", "immuno", "targeted", "endocrine"}:
+            wider |= _SYSTEMIC
         return said | wider
 
     def _is_meant(self, own: Terms, said: Terms, statement: Statement) -> bool:
@@ -120,8 +138,8 @@ class Options:
         if _is_point(own):
             return own <= said
         if own & TREATMENTS:
-            whole = own & TREATMENTS <= said and not (said & TREATMENTS) - own - {"observation"}
-            return whole and (len(own & said) > 1 or bool(_DECIDED.search(statement.sentence)))
+            whole = own & TREATMENTS <= said and not (said & self._telling) - own
+            return whole and (len(own & said) > 1 or bool(DECIDED.search(statement.sentence)))
         everyday = len(own) == 1 and all(len(term) < 7 and term.isascii() for term in own)
         if everyday or all(term[0].isdigit() or (len(term) < 3 and term.isascii()) for term in own):
             return any(own <= terms and self.subject & terms for terms in statement.clauses)
@@ -166,8 +184,8 @@ def _terms(option: str) -> Terms:
         return points
     asserted = frozenset(term for term in said if term[0] != DENIED)
     if asserted & TREATMENTS:
-        asserted = frozenset(term for term in asserted - {"alone"} if not term[0].isdigit())
-    return asserted or said
+        return frozenset(term for term in asserted - {"alone"} if not term[0].isdigit())
+    return asserted if len(asserted) > 1 else said
 
 
 def _is_point(terms: Terms) -> bool:

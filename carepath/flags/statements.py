@@ -21,7 +21,8 @@ _HEDGE = re.compile(
     r"differential|r/o|to (?:rule out|exclude|assess|evaluate|confirm)|(?:evaluat|assess)\w* for|"
     r"(?:cannot|can't|not) (?:be )?(?:\w+ly )?(?:exclud|rul|assess|determin)\w*|risk of|"
     r"consider(?:ing|ation)?|be considered|options?|pending|awaited|leaflet|eligib\w+|"
-    r"guidelines?|asked about|depending|look(?:ing)? for|requested|been (?:sent|ordered))\b|"
+    r"guidelines?|to (?:be )?discuss\w*|usually|typically|with or without|asked about|"
+    r"depending|look(?:ing)? for|requested|been (?:sent|ordered))\b|"
     r"^\W*rule out|(?:[TNM][0-4][a-d]?|\bI+V?[ABC]?) ?(?:or|[-/或]) ?(?:T?[1-4](?!\.)|I+V?[ABC]?\b)"
     r"|是否|如果|若|可疑|疑似|怀疑|不除外|不排除|(?:不能|难以|无法)(?:完全)?[除排]|待[排查定除]|可能(?!性?大)|"
     r"鉴别|可考虑|可选|风险|必要时|指南",
@@ -39,7 +40,8 @@ _HISTORY = re.compile(
     r"(?<!month )(?<!week )(?<!day )(?<!year )\bhistory of\b|\b(?:(?:past|medical|surgical) "
     r"history|PMHx?|h/o|prior(?! to)|former(?:ly)?|remote|childhood|"
     r"previous(?:ly(?! (?:well|healthy|fit|untreated)))?|"
-    r"years? (?:ago|earlier|before)|as a child)\b|既往|曾|年前|(?<!现)病史(?!:)",
+    r"years? (?:ago|earlier|before)|as a child)\b(?! (?:imag|scan|report|stud|MRI|CT|letter))"
+    r"|既往|曾|年前|(?<!现)病史(?!:)",
     re.I,
 )
 _YEAR = re.compile(r"(?<![\d.])((?:19|20)\d\d)(?:年|(?![\d.]\d| ?(?:m[gl]|c?gy|cop|ed))\b)", re.I)
@@ -102,7 +104,10 @@ def statement_of(sentence: str, heading: str = "", year: int | None = None) -> S
         if not _HEDGE.search(clause):
             terms = _denied(clause, sentence) if listed else _signed(clause, sentence)
             recalled.update(terms) if past else clauses.append(terms)
-    return Statement(sentence, tuple(clauses), frozenset().union(*clauses), frozenset(recalled))
+    terms = frozenset().union(*clauses)
+    if {"chemo", "radio"} <= terms and "induction" in terms_of(sentence):  # said across clauses
+        terms |= set() if DENIED + "induction" in terms else {"induction"}
+    return Statement(sentence, tuple(clauses), terms, frozenset(recalled))
 
 
 def _is_old(sentence: str, year: int | None) -> bool:

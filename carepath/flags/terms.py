@@ -21,14 +21,14 @@ _GLOSSARY = {
     "chemort, chemorad, CRT, 放化疗, 化放疗",
     "concurrent chemo radio": "CCRT, cCRT",
     "concurrent": "concurrent, concomitant, simultaneous, synchronous, alongside, 同步, 同期",
-    "induction": "induction, neoadjuvant, neo adjuvant, preoperative, 诱导, 新辅助",
+    "induction": "induction, neoadjuvant, neo adjuvant, preoperative, 先行化疗, 诱导, 新辅助",
     "induction chemo": "IC, ICT, NACT, NAC",
-    "adjuvant": "adjuvant, postoperative, consolidation, 辅助, 术后, 巩固",
+    "adjuvant": "adjuvant, post operative, post op, consolidation, 辅助, 术后, 巩固",
     "alone": "alone, only, monotherapy, sole, single modality, 单纯, 单独, 单药, 仅",
     "surgery": "surgery, surgical, resection, resected, excision, excised, operation, 手术, 切除, "
     "根治术",
     "palliative": "palliative, palliation, 姑息",
-    "supportive": "supportive, BSC, hospice, 支持治疗, 对症支持",
+    "supportive": "supportive, BSC, hospice, comfort care, comfort measures, 支持治疗, 对症支持",
     "observation": "observation, surveillance, watchful waiting, watch and wait, 观察",
     "immuno": "immunotherapy, checkpoint inhibitor, pd 1 inhibitor, pd 1, pd l1 inhibitor, "
     "pembrolizumab, nivolumab, toripalimab, camrelizumab, tislelizumab, durvalumab, atezolizumab, "
@@ -36,7 +36,7 @@ _GLOSSARY = {
     "targeted": "targeted, TKI, 靶向",
     "endocrine": "endocrine, hormone therapy, hormonal, ADT, tamoxifen, letrozole, anastrozole, "
     "内分泌, 他莫昔芬, 来曲唑",
-    "chemo cisplatin": "cisplatin, cisplatinum, CDDP, DDP, 顺铂",
+    "chemo cisplatin": "cisplatin, cis, cisplatinum, CDDP, DDP, 顺铂",
     "chemo carboplatin": "carboplatin, carbo, 卡铂",
     "chemo oxaliplatin": "oxaliplatin, 奥沙利铂",
     "chemo nedaplatin": "nedaplatin, 奈达铂",
@@ -68,7 +68,9 @@ _GLOSSARY = {
     "tumour": "tumour, tumor, mass, lesion, primary, 肿瘤, 肿物, 肿块, 病灶",
     "cancer": "cancer, carcinoma, ca, 癌",
     "squamous": "squamous, 鳞状细胞, 鳞状, 鳞",
-    "squamous cancer": "SCC",
+    "squamous cancer": "SCC, SqCC",
+    "adeno cancer": "adenocarcinoma, adenoca, 腺癌",
+    "smallcell": "small cell, 小细胞",
     "keratin": "keratinising, keratinizing, keratinised, keratinized, 角化",
     "undifferentiated": "undifferentiated, 未分化",
     "well differentiated": "高分化",
@@ -86,7 +88,8 @@ _GLOSSARY = {
     "normal": "normal, unremarkable, 正常",
     "n:0": "node negative",
     "non": "non, 非",
-    "": "a, an, the, of, to, in, on, at, by, for, and, or, with, plus, then, followed, as, is, "
+    "": "best, care, 最佳, "
+    "a, an, the, of, to, in, on, at, by, for, and, or, with, plus, then, followed, as, is, "
     "are, was, were, be, has, have, had, does, do, did, there, this, that, it, its, any, what, "
     "which, from, patient, s, disease, therapy, treatment, type, cell, based, status, "
     "evidence, show, shows, seen, present, definitive, radical, 是否, 有无, 存在, 患者, 治疗, "
@@ -103,7 +106,7 @@ _NUMBERS = _ROMAN | _SPELLED | dict(zip("一二三四", "1234", strict=True))
 _NUMBER = r"(IV|I{1,3}|[0-5一二三四]|one|two|three|four|zero)"
 _IS = r"(?:\s*(?:[:=]|is|was|of|为|是))?\s*"
 _TNM = re.compile(
-    r"(?<![A-Za-z0-9])(?P<lead>[ycpr]{0,3})(?:[TNM] ?(?:[0-4][a-d]?(?:mi)?|is|[xX])[ycp]{0,2})+"
+    r"(?<![A-Za-z0-9])(?P<lead>[ycprmu]{0,3})(?:[TNM] ?(?:[0-4][a-d]?(?:mi)?|is|[xX])[ycp]{0,2})+"
     r"(?![A-Za-z0-9]|\.\d)|(?<![a-z0-9])[ycp]{0,2}t[0-4][a-d]? ?n[0-3][a-c]?(?: ?m[01x])?"
 )
 _CATEGORY = re.compile(r"([tnm]) ?([0-4][a-d]?|is)")
@@ -139,14 +142,23 @@ _OTHER_AFTER = re.compile(
 )
 _OTHER_BEFORE = re.compile(
     r"(?:vertebr\w+|spine|level|body|fracture|metastas[ie]s|deposit|free|total|serum|axial|coronal|"
-    r"sagittal|contrast|enhanced|sequences?|\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
+    r"sagittal|contrast|enhanced|gad\w*|focus|low|high|sequences?|\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
     r":? ?(?:of |at |in |on |the )*$|(?:[长短等椎]|游离|增强|序列:?)$",
     re.I,
 )
-_ELSEWHERE = re.compile(r"vertebr|spine|spinal|degenerat|tsh|thyroid f|椎|甲功", re.I)
-_OF_SEQUENCES = re.compile(r"sequence|weighted|flair|dwi|signal|intens|T1.{1,6}T2|序列|信号", re.I)
+_ELSEWHERE = re.compile(
+    r"vertebr|spine|spinal|degenerat|sclerotic|lytic|cord|ha?emangioma|\bfrom .+ to T|tsh|"
+    r"thyrox|thyroid f|椎|甲功|甲状腺功",
+    re.I,
+)
+_OF_SEQUENCES = re.compile(
+    r"sequence|weighted|flair|stir|dwi|signal|intens|technique|protocol|images|gad|T1.{1,6}T2"
+    r"|序列|信号",
+    re.I,
+)
+_AS_A_PLACE = re.compile(r"\b(?:of|at|in|on|into|above|below|through) (?:the )?$", re.I)
 _ANOTHER_STAGE = re.compile(
-    r"CKD|kidney|renal|hypertens|pressure|ulcer|fibrosis|肾|血压|压疮", re.I
+    r"CKD|kidney|renal|hypertens|pressure|ulcer|fibrosis|COPD|肾|血压|压疮|试验|研究", re.I
 )
 
 _MEANINGS = {
@@ -162,6 +174,11 @@ _MEANINGS = {way.replace(" ", ""): meaning for way, meaning in _MEANINGS.items()
 _WORD = rf"(?:{_PHRASES})\b|[a-z]+|\d+(?:\.\d+)?"
 _WORDS = re.compile(_WORD, re.I | re.A)
 _ANY_WORDS = re.compile(rf"{_CHINESE}|(?a:{_WORD})|(?:(?!{_CHINESE})[^\W\da-z_])+", re.I)
+_CHEMO_FIRST = re.compile(
+    r"(?:\bchemo(?:therapy)?\b|cycles).{0,40}(?:then|followed by).{0,24}(?:radi|RT)"
+    r"|先.{0,12}(?<!放)化疗.{0,8}[再后]",
+    re.I,
+)
 _JSON_KEY = re.compile(r'"\w+":')
 _ENDING = re.compile(r"(?<=\w{4})(?:ations?|ately|ate[ds]?|ions?|ing|ed|al|ic|es|e|s)$")
 _NOT_A_RESPONSE = re.compile(
@@ -182,8 +199,8 @@ def terms_of(text: str, sentence: str = "") -> Terms:
         if meaning := _meaning(word):
             found.update((f"non{meaning[0]}", *meaning[1:]) if last == "non" else meaning)
             last = meaning[0]
-    if {"chemo", "radio"} <= found and found.isdisjoint(("induction", "adjuvant")):
-        found.add("concurrent")
+    if {"chemo", "radio"} <= found and _CHEMO_FIRST.search(text):
+        found.add("induction")
     return frozenset(found - {"non"})
 
 
@@ -253,4 +270,6 @@ def _means_something_else(found: re.Match[str], sentence: str) -> bool:
         return False
     if re.match(r" ?(?:tumou?r|disease|cancer|carcinoma|primary)", found.string[found.end() :]):
         return False
+    if _AS_A_PLACE.search(before):
+        return not re.search(r"(?:diagnosis|features|suggestive|typical) of $", before, re.I)
     return bool(_ELSEWHERE.search(sentence) or (found[0] < "T3" and _OF_SEQUENCES.search(sentence)))

@@ -180,3 +180,193 @@
   gold: Grade 3
   answer_in_text: ["Invasive carcinoma, grade III.", "Poorly differentiated (G3)."]
   clean: ["Grade 2 mucositis.", "G2P2.", "高血压2级。"]
+- question: Based on the MRI, what is the clinical T stage of the primary tumour?
+  options: [T1, T2, T3, T4]
+  gold: T2
+  answer_in_text:
+  - "FINDINGS: 3.1 cm mass, hyperintense on T2, extending to the parapharyngeal fat.\nCONCLUSION: Appearances are of a T2 N1 nasopharyngeal primary."
+  - "Tumour board staged this as T2b."
+  - "TNM (8th ed.) = cT2 cN0 cM0"
+  - "Parapharyngeal extension makes this T2."
+  - "mrT2N0 mid-rectal tumour, CRM clear."
+  - "Dx: NPC T2N2M0 stage III, EBV+"
+  - "Local extent corresponds to category T2."
+  - "Stage: cT2, N1, M0 - no skull base invasion."
+  - "No skull base erosion and the tumour is therefore staged T2."
+  - "影像分期考虑为T2N1Mx。"
+  - "诊断：鼻咽非角化性癌 T2 N2 M0 III期（AJCC第8版）"
+  - "肿瘤侵犯咽旁间隙，符合T2。"
+  - "| T stage | T2 |"
+  - "The lesion is best classified as T 2."
+  - "cT2N0M0 - nodes were assessed for size."
+  - "Referred with a 3 month history of epistaxis, found to have a cT2N1 tumour."
+  - "cT2N1M0 NPC, may need a feeding tube."
+  gold_conflict:
+  - "Outside hospital staged him cT3N0."
+  - "Intracranial extension - T4."
+  - "鼻咽癌T3N2M0，拟行放疗。"
+  later_date:
+  - "Restaging PET (18 Nov 2024): complete metabolic response."
+  - "Date of service: 07/22/2024\nDoing well."
+  - "Last contact 2026/05/01, alive without disease."
+  - "Relapsed in the liver in 2025."
+  - "Finished radiotherapy on 28.03.2024 with grade 2 mucositis."
+  - "Electronically signed 2024-02-14 09:31"
+  - "随访至2025年6月，未见复发。"
+  - "2024-04-10 放疗结束。"
+  - "Two years after completing treatment he remains disease-free."
+  - "Follow-up visit, 10 October 2024: no sign of recurrence; next review in six months."
+  - "Started cisplatin on Feb 5th, 2024."
+  - "Post-treatment MRI shows the mass has resolved."
+  - "治疗结束后半年，复查未见异常。"
+  clean:
+  - "TECHNIQUE: Axial T1, axial T2 FS, coronal STIR and post-gadolinium T1."
+  - "The lesion is T2 hyperintense and T1 hypointense."
+  - "T2 shine-through is noted."
+  - "Low on T1 and high on T2."
+  - "Sclerotic focus in T2."
+  - "Lytic lesion at T4 with no cord compression."
+  - "The field extends from the skull base to T2."
+  - "T4 12.1, TSH 3.2"
+  - "Levothyroxine for low T4."
+  - "Staging MRI with T1- and T2-weighted sequences."
+  - "Staging is incomplete; T stage to be determined."
+  - "T2DM on metformin."
+  - "Type 2 diabetes (T2D)."
+  - "Prostate cancer (T1c, 2012), in remission."
+  - "The T2 images are degraded by motion."
+  - "Too early to say whether this is T2."
+  - "T2WI压脂序列呈高信号，增强T1明显强化。"
+  - "病灶T1低信号，T2高信号。"
+  - "胸椎T2、T3未见异常。"
+  - "甲状腺功能：T3、T4正常。"
+  - "Radiotherapy planning CT on 5 Feb 2024."
+  - "We will see him again on 2024-02-20 with the results."
+  - "Follow-up: 15 March 2024."
+  - "Dental clearance was arranged for 30 January 2024."
+  - "He was given a date of 2 February 2024 for his PET."
+  - "Insurance valid through 12/2026."
+  - "Daughter's wedding is in June 2024."
+  - "定于2024年2月1日开始放疗。"
+  - "2024-02-20门诊复诊。"
+  - "MRI performed 12 January 2024, compared with 3 May 2022."
+  - "Accession 2024-118-22. Lot 12/2025."
+- question: What treatment should the patient receive?
+  phase: treatment
+  options: [Radiotherapy alone, Concurrent chemoradiotherapy with cisplatin, Induction chemotherapy then chemoradiotherapy, Best supportive care]
+  gold: Induction chemotherapy then chemoradiotherapy
+  answer_in_text:
+  - "Board decision: gemcitabine/cisplatin induction x3 followed by cisplatin-RT."
+  - "He is to have neoadjuvant TPF before definitive CRT."
+  - "Three cycles of gem-cis first, then radiotherapy with weekly cisplatin."
+  - "Plan: IC + CCRT"
+  - "Upfront chemotherapy followed by chemoradiation was agreed."
+  - "Cycle 1 of induction chemotherapy starts on Monday. Chemoradiotherapy will follow."
+  - "治疗计划：新辅助化疗2程后行根治性同期放化疗。"
+  - "经MDT讨论，先诱导化疗，再同步放化疗。"
+  gold_conflict:
+  - "Agreed plan is definitive IMRT without chemotherapy."
+  - "Will treat with radiation and concomitant cisplatin."
+  - "She chose comfort care only."
+  - "予最佳支持治疗。"
+  - "Recommend chemoradiotherapy."
+  clean:
+  - "Treatment has not been decided."
+  - "Audiogram as a baseline for cisplatin."
+  - "He has a supportive family and gives good care to his wife."
+  - "Radiation dose for this CT was 12 mGy."
+  - "Never had radiation treatment."
+  - "Chemotherapy for testicular cancer 20 years ago."
+  - "Explained that treatment usually involves radiotherapy, with or without chemotherapy."
+  - "Induction of anaesthesia was uneventful."
+  - "To be discussed at the MDT: induction chemotherapy or upfront chemoradiotherapy."
+  - "放化疗前评估：心肺功能正常。"
+  - "无放化疗禁忌。"
+- question: What is the pathological diagnosis?
+  phase: diagnosis
+  options: [Adenocarcinoma, Squamous cell carcinoma, Small cell carcinoma, Granulomatous inflammation]
+  gold: Adenocarcinoma
+  answer_in_text: ["Core biopsy: invasive adenocarcinoma, acinar pattern.", "Known lung adenoca, for staging.", "病理示肺腺癌。", "Consistent with adenocarcinoma; no squamous differentiation."]
+  gold_conflict: ["Poorly differentiated SCC.", "Necrotising granulomatous inflammation.", "活检：鳞癌。"]
+  clean: ["Small nodule; carcinoma is not excluded.", "A small effusion in a man with known carcinoma.", "Basal cell carcinoma of the nose excised in 2016.", "Squamous metaplasia only.", "Negative for adenocarcinoma."]
+- question: 该患者的N分期是？
+  options: [N0, N1, N2, N3]
+  gold: N2
+  answer_in_text: ["双颈淋巴结转移（N2）。", "cT3N2M0", "Nodal stage N2."]
+  gold_conflict: ["分期：T2N3M0 IVa期"]
+  clean: ["双颈见多发淋巴结。", "N分期待定。"]
+- question: What is the clinical T category (AJCC 8)?
+  options: [T1, T2, T3, T4a, T4b]
+  gold: T4a
+  answer_in_text:
+  - "Supraglottic SCC, through thyroid cartilage, T4a N2b M0."
+  - "SUMMARY: locally advanced (cT4aN1) laryngeal tumour."
+  - "Radiologically this amounts to T4a disease."
+  - "Primary tumour: T4a\nRegional nodes: N1"
+  - "Dear colleague, thank you for seeing this man with a T4a larynx."
+  - "No distant disease. Final stage T4aN0M0."
+  - "Cartilage destruction upstages the lesion to T4a."
+  - "喉癌（声门上型，T4aN1M0）"
+  - "术前分期 cT4a N0 M0。"
+  - "There is no doubt that this is T4a."
+  - "ASSESSMENT: 61yo M w/ cT4aN2cM0 SCC, PS 1."
+  - "Prior imaging was reviewed and the tumour is cT4a."
+  gold_conflict:
+  - "Fixed cord; T3 glottic carcinoma."
+  - "Carotid encasement (T4b), unresectable."
+  - "入院诊断：喉癌 T2N0M0"
+  later_date:
+  - "Laryngectomy 14/02/2024, uneventful recovery."
+  - "CT neck 9 Sept 2024: no residual tumour."
+  - "Discharged home on 2024-02-27."
+  - "Lost to follow-up after December 2025."
+  - "Report date: 05-Mar-2024"
+  - "于2024年3月5日行全喉切除术。"
+  - "He is now 18 months out from surgery and doing well."
+  - "Pathology from the resection (2024-02-16) confirmed clear margins."
+  - "2025.1.8复查CT：肺转移。"
+  clean:
+  - "MRI: the tumour is intermediate on T2 with restricted diffusion."
+  - "Anterior wedging of T3."
+  - "C7-T1 spondylosis."
+  - "Not T4b, as the carotid is free."
+  - "T3 level is low, consistent with sick euthyroid."
+  - "Unclear whether T3 or T4a."
+  - "Surgery is scheduled for 14/02/2024."
+  - "CT chest to be done on 26 Jan 2024."
+  - "Pre-assessment clinic 1 February 2024 at 10:00."
+  - "Quit smoking in 2019. Hoarse since October 2023."
+  - "Brother treated for T2 tongue cancer."
+  - "下次复诊时间：2024年2月8日。"
+  - "T1、T2均呈等信号。"
+  - "Sick note issued to 31 March 2024."
+  - "Two weeks after his dental surgery he noticed hoarseness."
+  - "T1 post-gad images show enhancement."
+- question: Which primary treatment is most appropriate?
+  phase: treatment
+  options: [Surgery followed by adjuvant radiotherapy, Definitive chemoradiotherapy, Radiotherapy alone, Palliative systemic therapy]
+  gold: Surgery followed by adjuvant radiotherapy
+  answer_in_text:
+  - "MDT: total laryngectomy with post-operative RT."
+  - "Plan is for resection and neck dissection, then radiotherapy."
+  - "Consented for surgery; adjuvant radiation to follow."
+  - "拟行手术切除，术后辅助放疗。"
+  - "Primary surgery + PORT recommended."
+  gold_conflict:
+  - "He prefers organ preservation and will start cisplatin with radiotherapy."
+  - "For pembrolizumab with palliative intent."
+  - "决定行根治性同步放化疗。"
+  - "Will receive 70 Gy radiotherapy as a single modality."
+  clean:
+  - "Surgical history: hernia repair."
+  - "Anaesthetic review: fit for surgery."
+  - "Seen by the radiotherapy team, who will write."
+  - "Treatment choices were explained, including surgery and chemoradiotherapy."
+  - "Port inserted without complication."
+  - "否认手术外伤史。"
+- question: What is the overall stage?
+  options: [Stage I, Stage II, Stage III, Stage IV]
+  gold: Stage III
+  answer_in_text: ["Stage IIIB NSCLC.", "This is stage three disease.", "cT3N1M0, stage group III", "肺癌IIIA期", "Clinical stage: III (T3 N1 M0)"]
+  gold_conflict: ["Metastatic (stage IV) disease.", "分期：Ⅱ期"]
+  clean: ["At this stage I would await the PET.", "Stage 2 pressure sore.", "GOLD stage II COPD.", "Enrolled in a phase III trial.", "参加III期临床试验。", "Early-stage dementia."]
