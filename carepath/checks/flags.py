@@ -19,7 +19,14 @@ _FLAGS = Kind("file of flags", "--flags file", start=b".")
 
 
 def check(plan: RunPlan) -> Iterator[str]:
-    if not (flags := [flag for flag, _ in plan.review.open]):
+    flags, calendar = [flag for flag, _ in plan.review.open], plan.review.calendar
+    if calendar.stand_in:
+        yield "Most scans' headers have one and the same date, so those dates were not checked."
+    elif calendar.shift is None:
+        yield "Each patient's scan dates seem shifted, so they are only held against each other."
+    elif calendar.shift:
+        yield f"Most scans' headers are {calendar.shift:+,} days off, which is taken for a shift."
+    if not flags:
         yield "No flag is open: no date, scan or text was found to give anything away."
         return
     codes = ", ".join(f"{n:,} {code}" for code, n in Counter(x.code for x in flags).most_common())

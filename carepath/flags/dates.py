@@ -49,7 +49,8 @@ _PAST = re.compile(
     r"reviewed|admitted|discharged|resected|diagnosed|signed|reported|collected|noted|treated)|"
     r"uneventful|clear|normal|negative|positive|stable|well|alive|"
     r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
-    r"|于[-\d年月日./ ]+[行予在]|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
+    r"|于[-\d年月日./ ]+[行予在]"
+    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
     re.I,
 )
 _OUTCOME = re.compile(

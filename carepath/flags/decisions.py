@@ -108,6 +108,8 @@ class Decisions:
             name: str | None = line[column]
             if line["key"]:
                 was = entries.get(of_entry) if line["entry"] else tasks.get(of_task)
+                if line.decision == "keep" and of_task not in (*tasks, "x"):
+                    was = None  # the same text may give another gold away
                 name = name if was and name in known.values() else was
             elif name not in known.values():
                 raise InputError(

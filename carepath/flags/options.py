@@ -32,7 +32,7 @@ _FRAME = terms_of(
 DECIDED = re.compile(
     r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
     r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
-    r"will|follow\b|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
+    r"will|to follow|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
     r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐",
     re.I,
 )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -37,6 +37,8 @@ class Review:
     renderer: Renderer
     presentation: Presentation
     """The run's own, so that the headers which size the run are not read again."""
+    calendar: scans.Calendar = field(default_factory=scans.Calendar)
+    """Known once the flags are."""
 
     @classmethod
     def of(
@@ -95,10 +97,10 @@ class Review:
                 in_texts += [(0, commonest(told)[0])] * bool(told)
             else:
                 yield from self._of(episode, own, scans.Calendar(), 0)
-        calendar, (shift, alike) = scans.Calendar.of(in_headers), commonest(in_texts)
+        self.calendar, (shift, alike) = scans.Calendar.of(in_headers), commonest(in_texts)
         shift *= alike > 2 and alike >= _NEARLY_ALL * len(self.cohort)
         for name, own in waiting.items():
-            yield from self._of(self.cohort[name], own, calendar, shift)
+            yield from self._of(self.cohort[name], own, self.calendar, shift)
 
     def _of(
         self, episode: Episode, own: scans.Scans, calendar: scans.Calendar, of_texts: int

@@ -142,7 +142,8 @@ _OTHER_AFTER = re.compile(
 )
 _OTHER_BEFORE = re.compile(
     r"(?:vertebr\w+|spine|level|body|fracture|metastas[ie]s|deposit|free|total|serum|axial|coronal|"
-    r"sagittal|contrast|enhanced|gad\w*|focus|low|high|sequences?|\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
+    r"sagittal|contrast|enhanced|gad\w*|focus|low|high|sequences?|"
+    r"\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
     r":? ?(?:of |at |in |on |the )*$|(?:[长短等椎]|游离|增强|序列:?)$",
     re.I,
 )

@@ -90,3 +90,12 @@ def test_a_task_that_a_later_prompt_quotes_is_not_dropped_alone(tmp_path):
     (tmp_path / "flags.csv").write_text("episode,task,entry,decision\np,t,,drop\n")
     done = cli("check", *write_cohort(tmp_path, [data]))
     assert done.code == 2 and "cannot be dropped" in done.err
+
+
+def test_keep_does_not_pass_to_another_gold(tmp_path):
+    file, data = tmp_path / "flags.csv", patient("007", note("Likely cT2."))
+    flagged(write_cohort(tmp_path, [data]), file)
+    decide(file, lambda row: {"decision": "keep"})
+    data["tasks"][0]["answer"] = "A"
+    done = cli("check", *write_cohort(tmp_path, [data]))
+    assert "1 gold_conflict" in done.out and "Not applied" in done.err
