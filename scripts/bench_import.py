@@ -5,7 +5,8 @@ In the `nested` layout each series has a folder. In the `flat` one, all files li
 so that every row must list its files. `huge` is the worst case for memory: one study has them all.
 
 It exits 1 if a file costs over 1.5 times as much CPU in the whole hand-over as in a tenth of it,
-or if the peak is over 500 MiB. Start-up is measured on one patient and taken off.
+or if the peak is over 500 MiB. Start-up is measured on one patient and taken off, so below 20,000
+files its noise outweighs the ratio.
 """
 
 import argparse

@@ -17,6 +17,7 @@ from carepath._util.resources import CONF
 from carepath._util.settings import Settings
 from carepath.config import components
 from carepath.config.schema import ArmKeys, Config, Prompt
+from carepath.handover.importing import Import
 from carepath.models.cluster import Executor
 from carepath.synth.recipe import Recipe
 
@@ -100,6 +101,8 @@ def page() -> str:
         *group("cohort", CohortSource, "cohort."),
         *group("model", Model, "model."),
         *group("arm", Arm, "arm.NAME."),
+        *table("## An import", rows(Import, "")),
+        "\nThese are the keys of `carepath import`.",
         *table("## Synthetic patients", rows(Recipe, "")),
         "\nThese are the keys of `carepath synth`.",
     ]

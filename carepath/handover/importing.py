@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from carepath._util.files import Encoding
 from carepath._util.files.text import cohort_text
 from carepath._util.settings import Settings, UserPath
@@ -33,16 +31,14 @@ _MOST_IN_A_CELL = 32_767  # in Excel
 
 
 class Import(Settings):
-    out: UserPath = Field(description="The folder that gets the tables, outside the hand-over.")
-    dates: Literal["day_first", "month_first"] | None = Field(
-        default=None, description="How to read a date such as 03-04-2024 in a path."
-    )
-    patients: UserPath | None = Field(
-        default=None, description="The spreadsheet with a row for each patient, if it is not found."
-    )
-    encoding: Encoding | None = Field(
-        default=None, description="The encoding of text files that are not Unicode."
-    )
+    out: UserPath
+    """The folder that gets the tables, outside the hand-over."""
+    dates: Literal["day_first", "month_first"] | None = None
+    """How to read a date such as 03-04-2024 in a path."""
+    patients: UserPath | None = None
+    """The spreadsheet with a row for each patient, if it is not found."""
+    encoding: Encoding | None = None
+    """The encoding of text files that are not Unicode."""
 
 
 def import_handover(folder: Path, settings: Import) -> list[str]:

@@ -17,9 +17,8 @@ class Recipe(Settings):
     patients: int = Field(default=20, ge=1)
     seed: int = Field(default=0, ge=0)
     out: UserPath = Path("cohorts/synthetic")
-    handover: bool = Field(
-        default=False, description="Write DICOM, reports and a spreadsheet, for `carepath import`."
-    )
+    handover: bool = False
+    """Write DICOM, reports and a spreadsheet, for `carepath import`."""
     twins: bool = False
     rubrics: bool = False
     orders: bool = False
