@@ -38,7 +38,7 @@ def write_corpus(rules: Rules, out: Path) -> None:
         before = ""
         for edition, published in EDITIONS.items():
             name = f"{subject} AJCC {edition}.md"
-            held = [row for row in rows if edition in row.when.get("edition", (edition,))]  # type: ignore[operator]
+            held = [row for row in rows if edition in row.when.get("edition", (edition,))]
             files[name] = _document(subject, held)
             index.append((name, published, before))
             before = name
