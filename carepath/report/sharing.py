@@ -36,7 +36,7 @@ _MOST_VALUES = 50
 _OWN_FIELDS = {
     *("metrics", "metric", "verdict", "statuses", "lost_by_status", "gained_by_status", "uses"),
     *("statuses_by_trial", "wrong", "probes", "letter", "calibration", "cohort", "cohort_hash"),
-    "why_unranked",
+    *("why_unranked", "series", "whole_record"),
 }
 """Fields that hold only what CarePath or the command line named."""
 _BENCHMARK_KEYS = ("name", "part", "primary", "constant", "constant_letter", "published")
@@ -282,6 +282,8 @@ def _with_strata(summary: Summary, strata: Strata) -> Summary:
         name: arm.model_copy(
             update={
                 "by_stratum": _only(arm.by_stratum, metrics),
+                # A length may be that of one patient's record.
+                "retrieval": arm.retrieval and arm.retrieval.model_copy(update={"by_length": None}),
                 "staging": {k: v for k, v in arm.staging.items() if strata.has_enough(name, k)},
             }
         )

@@ -232,6 +232,7 @@ def test_a_changed_corpus_is_another_run_and_a_moved_one_is_not(tmp_path, arm):
     ("files", "message"),
     [
         ({"old.md": None, "new.md": None}, "g has no documents"),
+        ({"old.md": "Größe"}, "old.md is not UTF-8 text. Save it as UTF-8.\n"),
         ({"old.md": " "}, "old.md holds no text"),
         ({"index.csv": None, "x.pdf": "%PDF-1.4 broken"}, "x.pdf cannot be read"),
         ({"index.csv": None, "x.html": "<p>Dose</p>"}, "x.html is no document"),
@@ -250,7 +251,7 @@ def test_a_changed_corpus_is_another_run_and_a_moved_one_is_not(tmp_path, arm):
 def test_bad_input_is_named(tmp_path, files, message):
     folder = corpus(tmp_path / "g")
     for name, text in files.items():
-        (folder / name).unlink() if text is None else (folder / name).write_text(text)
+        (folder / name).unlink() if text is None else (folder / name).write_text(text, "cp1252")
     cohort = write_cohort(tmp_path / "c", [seen_on("2019-01-01")])
     refused = cli("check", *cohort, "model=random", f"arm.full.corpus={folder}")
     assert refused.code == 2 and message in refused.err

@@ -98,6 +98,16 @@ def test_accuracy_against_budget_is_one_plot(tmp_path):
     }
 
 
+def test_a_shared_report_keeps_the_study_and_no_figure_by_length(tmp_path):
+    cohort = write_cohort(tmp_path / "c", [deaf("short", 4), deaf("long", 120)])
+    run, shared = tmp_path / "run", tmp_path / "shared.html"
+    assert cli("run", *cohort, "model=random", "experiment=context_length", f"out={run}").code == 0
+    assert cli("report", run, "--no-cases", "--out", shared).code == 0
+    whole, page = (html.unescape(f.read_text("utf-8")) for f in (run / "report.html", shared))
+    assert "by the record's length" in whole and "by the record's length" not in page
+    assert "Retrieval study" in page and re.search(r'"name": ?"bm25"', page)
+
+
 def test_the_walk_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     smaller = {"patients=20": "patients=2", "noise=300": "noise=20"}

@@ -38,7 +38,7 @@ _IN_USE: WeakValueDictionary[str, Any] = WeakValueDictionary()
 class Corpus:
     def __init__(self, files: Mapping[str, Path]) -> None:
         self.editions = editions_of(files)
-        self.documents = [_entry(each, read_document(files[each.name])) for each in self.editions]
+        self.documents = [_entry(each, _read(files[each.name])) for each in self.editions]
         pairs = zip(self.editions, self.documents, strict=True)
         self.identity = digest([[*map(str, vars(each).values()), d.text] for each, d in pairs])[:16]
         """Of the names, dates and texts, so that the folder may move."""
@@ -106,6 +106,15 @@ class Corpus:
             lengths.append(found.total())
         matrix = csr_array((counts, places, starts), shape=(len(lengths), len(columns) + 1))
         return columns, matrix.tocsc(), np.array(lengths, np.int64)
+
+
+def _read(path: Path) -> str:
+    try:
+        return read_document(path)
+    except InputError as error:
+        if isinstance(error.__cause__, UnicodeError):  # `cohort.encoding` is not the corpus's
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise
 
 
 def _entry(edition: Edition, text: str) -> Entry:
