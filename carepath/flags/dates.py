@@ -31,7 +31,7 @@ _SPELLINGS = [
     )
 ]
 _DAY_NUMBER = re.compile(r"(?<!cycle \d )(?<!cycle \d, )\bday \+?(\d{1,4})\b|第(\d{1,4})天", re.I)
-_HAS_A_DATE = re.compile(r"(?:19|20)\d\d|\d/\d\d?/\d\d|[Dd]ay \+?\d|第\d+天")
+_HAS_A_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d/\d\d?/\d\d|[Dd]ay \+?\d|第\d+天")
 _CLAUSE = re.compile(r",(?! ?\d{4}\b(?![-/.年]\d))|\b(?:and|but)\b", re.I)
 _AHEAD = re.compile(
     r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"

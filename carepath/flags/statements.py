@@ -126,8 +126,8 @@ def _signed(clause: str, sentence: str) -> Terms:
         return terms_of(clause, sentence)
     resumed = _RESUMES.search(clause, denial.end() + 2)
     end = resumed.start() if resumed else len(clause)
-    asserted = terms_of(f"{clause[: denial.start()]} , {clause[end:]}", sentence)
-    return asserted | _denied(clause[denial.end() : end], sentence)
+    around = terms_of(f"{clause[: denial.start()]} , {clause[end:]}", sentence)
+    return around | _denied(clause[denial.end() : end], sentence)
 
 
 def _denied(text: str, sentence: str) -> Terms:
