@@ -22,14 +22,13 @@ _INSTRUCTION = (
 
 
 class Described(Arm):
-    """Each scan is described once, from its heading and pictures, without record or question.
-
-    `aux` names the model that describes. By default it is the run's one aux model, and without
-    any the model under test.
-    """
+    """Each scan is described once, from its heading and pictures, without record or question."""
 
     aux: str | None = None
+    """The aux model that describes the scans. By default it is the run's only aux model or,
+    where there is none, the model under test."""
     instruction: str = Field(default=_INSTRUCTION, min_length=1)
+    """What that model is asked about each scan."""
 
     stage = Stage.DESCRIPTION
 

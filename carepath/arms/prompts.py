@@ -15,9 +15,10 @@ from carepath.errors import InputError
 
 
 class TemplatePrompt(Arm):
-    """`template` is a text file in which `{{question}}` stands for the task's question."""
+    """Words each open question by a template."""
 
     template: UserPath
+    """A text file that words each open question, in which `{{question}}` stands for it."""
 
     stage = Stage.PROMPT
 

@@ -36,10 +36,12 @@ def find_table(path: Path, word: str) -> Path | None:
 
 
 class Download(CohortSource):
-    """`path` is the download's folder, or its main table."""
+    """A public data set, read from the folder into which it was downloaded."""
 
     path: UserPath
+    """The folder of the download, or its main table."""
     scans: bool = True
+    """Whether the model is shown the scans. Without them, only the main table is needed."""
 
     @property
     def folder(self) -> Path:

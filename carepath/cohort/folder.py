@@ -40,9 +40,10 @@ _LOST = (
 
 
 class Folder(CohortSource):
-    """A YAML, JSON or JSONL file of episodes, or a folder that holds such files at any depth."""
+    """Episodes that are written as YAML, JSON or JSONL."""
 
     path: UserPath
+    """A file of episodes, or a folder that holds such files at any depth."""
 
     def read(self, findings: Findings) -> Iterator[Draft]:
         if not self.path.exists():

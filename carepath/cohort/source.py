@@ -62,10 +62,15 @@ class CohortSource(Settings):
     """Subclass this to read patients from anywhere. Fields become `cohort.*` keys."""
 
     path: UserPath | None = None
+    """The file or folder that holds the patients."""
     image_root: UserPath | None = None
+    """The folder from which the paths of scans and reports start, if they lie elsewhere."""
     ids: list[str] | None = None
+    """Play only the patients with these ids."""
     split: Literal["dev", "test"] | None = None
+    """Play only `dev`, a stable fifth of the clusters, or only `test`, which is the rest."""
     encoding: Encoding | None = None
+    """The encoding of text files and DICOM headers that state none, such as `cp949`."""
     flags: UserPath | None = Field(default=None, exclude_if=lambda file: file is None)
     """The decisions on flags, if they are not in `flags.csv` in the cohort's folder."""
     shuffle_options: bool = Field(default=False, exclude_if=lambda on: not on)

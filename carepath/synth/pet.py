@@ -25,6 +25,7 @@ class Pet(CohortSource):
     """A patient depends on its number alone, so a larger cohort starts with the smaller one."""
 
     patients: int = Field(default=16, ge=1)
+    """How many synthetic patients to draw."""
 
     def read(self, findings: Findings) -> Iterator[Draft]:
         folder, recipe = cache_folder() / f"pet-{_VERSION}", Recipe(language="en")

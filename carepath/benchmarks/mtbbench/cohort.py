@@ -27,7 +27,9 @@ class MtbBench(CohortSource):
     """Case files are looked for from `image_root`, else from the question file's folder."""
 
     path: UserPath
+    """The benchmark's question file."""
     missing: Literal["error", "skip"] = "error"
+    """Whether missing case files stop the run, or are left out with a note in the report."""
 
     def read(self, findings: Findings) -> Iterator[Draft]:
         cases = parse_json(read_text(self.path), str(self.path), literal=True)

@@ -41,7 +41,9 @@ class Npc277(CohortSource):
     """T and N staging from MRI. Only age and sex are told; no other column reaches a model."""
 
     path: UserPath
+    """The folder into which `primary_data.zip` was unpacked."""
     sequences: list[Literal["t1", "t2", "ce-t1"]] = Field(["t1", "t2", "ce-t1"], min_length=1)
+    """The MRI sequences that the model is shown."""
 
     def read(self, findings: Findings) -> Iterator[Draft]:
         root = self._root()

@@ -40,11 +40,16 @@ class NpcBench(CohortSource):
     """One tier, from a copy of the data set at `path`, or from the hub at `revision`."""
 
     tier: str = "L6"
+    """One tier, or `all` for a run of each and one table."""
     revision: str | None = None
+    """The revision to fetch from the hub, by default `main`. The run records its commit."""
     family: str | None = None
     """Whose published settings apply, or `none`. By default the model's name decides."""
     question_template: UserPath | None = None
+    """A file with O1's question prompt, which holds `{case_input}` and `{question}`."""
     judge_template: UserPath | None = None
+    """A file with O1's judge prompt, which holds `<<case>>`, `<<question>>`,
+    `<<assistant_response>>` and `<<rubric_item>>`."""
     official_prompts: bool | None = None
     """Whether O1's prompts come from the benchmark's package. By default, if it is installed."""
 

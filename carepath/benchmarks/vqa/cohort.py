@@ -28,12 +28,16 @@ _ARTICLE = re.compile(r"PMC\d+(?=_)")
 
 
 class Vqa(TypedGolds):
-    """`path` is a file of questions, or a folder of them. `where` keeps rows by their cells."""
+    """Questions about pictures, each of which is an episode with one task."""
 
     path: UserPath
+    """A file of questions, or a folder of such files."""
     columns: dict[str, str] = {}
+    """Reads your heading as one of CarePath's columns, as in `cohort.columns.image=Figure`."""
     where: dict[str, Annotated[list[str], BeforeValidator(as_list)]] = {}
+    """`cohort.where.HEADING=VALUE` keeps only those rows. A list keeps any of its values."""
     source: Literal["synthetic", "public", "clinical"] = "clinical"
+    """Whose patients the pictures show, which decides where they may be sent."""
 
     @field_validator("columns")
     @classmethod

@@ -48,7 +48,9 @@ class Tables(TypedGolds):
     """`path` is a folder with the files `events` and `tasks`, or a workbook with those sheets."""
 
     events: UserPath | None = None
+    """The events table, if it is not `events` in `cohort.path`."""
     tasks: UserPath | None = None
+    """The tasks table, if it is not `tasks` in `cohort.path`."""
     patients: UserPath | None = None
     """A table with a row for each patient, none of whose columns is sent to a model."""
     questions: UserPath | None = None
@@ -56,8 +58,14 @@ class Tables(TypedGolds):
     strata: list[str] = []
     """The headings of the patients table by which results are also broken down."""
     dates: Literal["day_first", "month_first"] | None = None
+    """How to read a date such as 03/01/2024, which is otherwise refused."""
     source: Literal["synthetic", "public", "clinical"] | None = None
+    """The source of patients whose rows state none. They are otherwise `clinical`."""
     columns: dict[str, str] = {}
+    """Reads your heading as one of CarePath's columns, as in `cohort.columns.patient=MRN`.
+
+    It wins over any usual spelling in the same table.
+    """
 
     @field_validator("columns")
     @classmethod

@@ -51,7 +51,9 @@ class TypedGolds(CohortSource):
     """A cohort whose golds are cells. Its keys settle what a cell alone leaves open."""
 
     answers: Literal["labels", "texts"] | None = None
+    """Whether an answer such as `A` is an option's letter or its text, where it could be both."""
     answer_lists: Literal["alternatives"] | None = None
+    """Read a list, given as a short answer, as spellings of which any one is right."""
 
     def asked(
         self, cells: Mapping[str, Any], lettered: Mapping[str, Any], holds: str | None = None
