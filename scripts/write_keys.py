@@ -80,7 +80,7 @@ def group(name: str, base: type[Settings], prefix: str) -> Iterator[str]:
     """A key that several classes inherit stands once, under the names that share it."""
     users, shared = defaultdict(list), defaultdict(list)
     for file in sorted(CONF.glob(f"{name}/*.yaml")):
-        if target := [x for x in file.read_text().splitlines() if x.startswith("_target_")]:
+        if target := [x for x in file.read_text().splitlines() if "_target_:" in x]:
             kind = components.class_of({"_target_": target[0].split()[1]}, base, name, ())
             for owner in reversed(kind.__mro__):
                 if issubclass(owner, base) and owner is not base:

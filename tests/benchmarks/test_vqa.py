@@ -15,7 +15,17 @@ from carepath.benchmarks.vqa import rows as readers
 from carepath.benchmarks.vqa.cohort import Vqa
 from carepath.cohort.cohort import load_cohort
 from carepath.errors import InputError
-from tests.helpers import Server, answers, cli, episode, summary, task, write_cohort, write_picture
+from tests.helpers import (
+    Server,
+    answers,
+    cli,
+    doc_commands,
+    episode,
+    summary,
+    task,
+    write_cohort,
+    write_picture,
+)
 
 CHOICES = {"A": "CT", "B": "MRI"}
 
@@ -369,3 +379,16 @@ def test_a_gap_in_the_option_columns_or_a_hash_sign_loses_nothing(tmp_path):
     row = {"question": "# of lesions?", "image": encoded(0), "A": "one", "B": "two", "D": "four"}
     [patient] = load(write(tmp_path / "q.csv", [row | {"n": "7", "answer": "D"}]))
     assert patient.tasks[0].options == {"A": "one", "B": "two", "D": "four"}
+
+
+def test_the_command_in_the_docs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"image": f"{n}.png", "question": "Is there a mass?", "answer": "yes"} for n in (1, 2)]
+    write(tmp_path / "testset.json", rows)
+    for n in (1, 2):
+        (tmp_path / f"{n}.png").write_bytes(png(n, side=64))
+    [words] = doc_commands("docs/vqa.md")
+    with Server(lambda received: "Answer: yes") as server:
+        outcome = cli(*words, *server.words, "out=run")
+    assert outcome.code == 0, outcome.err
+    assert summary("run")["arms"]["swapped_images"]["metrics"]["task_accuracy"]["k"] == 2

@@ -100,7 +100,6 @@ def test_check_says_what_a_cohort_can_detect(tmp_path):
 def test_the_commands_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for command, *words in doc_commands("docs/arms.md"):
-        small = ["model=random", "image_size=64"] if command == "run" else []
-        outcome = cli(command, *small, *words)
+        outcome = cli(command, *words, "image_size=64")
         assert outcome.code == 0, outcome.err
     assert "Paired with" in outcome.out

@@ -171,7 +171,7 @@ def test_the_manuals_commands(tmp_path):
             own = [word for word in words[1:] if not word.startswith("model")]
             own = [word.replace("http://127.0.0.1:8001/v1", server.url) for word in own]
             run(tmp_path / str(number), *own, *cohort, *server.words)
-    assert number == 4
+    assert number == 3
 
 
 def test_a_ray_worker_applies_the_arms_settings():

@@ -4,7 +4,7 @@ from scipy.stats import binomtest, norm
 from scripts.simulate_findings import SCENARIOS, Scenario, verdicts
 from tests.controls.scripted import patient
 from tests.findings import natures
-from tests.helpers import Server, cli, episode, summary, task, write_cohort
+from tests.helpers import Server, cli, doc_commands, episode, summary, task, write_cohort
 
 
 @pytest.fixture(scope="module")
@@ -140,3 +140,15 @@ def test_retrieval_that_finds_an_old_note_helps(tmp_path):
     assert (helps["retrieval"]["verdict"], helps["retrieval"]["arm"]) == ("helps", "bm25")
     assert hurts["retrieval"]["verdict"] == "hurts"
     assert "8 lacked some of it and 0 had it all" in hurts["retrieval"]["text"]
+
+
+def test_the_guides_commands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    demo, synth, own = doc_commands("docs/findings.md")
+    assert cli(*synth, "patients=2", "matrix=96", "sequences=[t1c]", "workers=1").code == 0
+    with Server() as server:
+        for words in ([*demo, "cohort.patients=2"], [*own, "image_size=32"]):
+            outcome = cli(*words, *server.words)
+            assert outcome.code == 0, outcome.err
+    found = [summary(folder)["findings"]["images"] for folder in (tmp_path / "runs").iterdir()]
+    assert [(each["verdict"], each["sees"]) for each in found] == [("inconclusive", False)] * 2

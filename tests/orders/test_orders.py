@@ -19,6 +19,7 @@ from tests.helpers import (
     answers,
     cli,
     doc_blocks,
+    doc_commands,
     episode,
     summary,
     task,
@@ -324,3 +325,11 @@ def test_the_work_up_orders_no_restaging_after_treatment():
     entries = [e for n in range(20) for e in make_episodes(n, recipe)[0]["timeline"]]
     ordered = {(e["id"], "ordered_by" in e) for e in entries if e["id"].startswith("distant")}
     assert ordered == {("distant", True), ("distant-corrected", True), ("distant_after", False)}
+
+
+def test_the_manuals_commands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    synth, play = doc_commands("docs/orders.md")
+    assert [cli(*synth, "patients=3").code, cli(*play, "out=run").code] == [0, 0]
+    arms = summary("run")["arms"]
+    assert arms["all_ordered"]["orders"]["mean_cost"] > arms["full"]["orders"]["mean_cost"]
