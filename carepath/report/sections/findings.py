@@ -40,18 +40,20 @@ def _grounds(title: str, found: Sequence[tuple[Arm, FairContrast]]) -> Iterator[
         ],
     )
     header = ["Contrast", "Tasks that", "Change", "Reading", "p (Holm)", "Pairs"]
+    told = any(c.given_away for _, c in found)
     yield Table(
         f"{title}: what the finding rests on",
-        [*header, "Unchanged", "Unanswered"],
+        [*header, "Unchanged", "Unanswered", *["Given away"] * told],
         [
             [
                 *(f"{arm.label} vs {c.against}", _TASKS[c.metric], c, c.verdict.replace("_", " ")),
-                *(c.p_adjusted, c.n, c.unchanged, c.unanswered),
+                *(c.p_adjusted, c.n, c.unchanged, c.unanswered, *[c.given_away or 0] * told),
             ]
             for arm, c in found
         ],
         "The pairs are the tasks on which the arms differed and both answered; the rest are "
-        f"unchanged or unanswered. {how_to_read(c for _, c in found)}",
+        f"unchanged or unanswered{', or a text gives their answer away' * told}. "
+        f"{how_to_read(c for _, c in found)}",
     )
 
 
