@@ -35,6 +35,7 @@ class Kind:
 
 
 SHARED_TABLE = Kind("table for sharing", "--tables folder", shared=True)
+SHARED_FIGURE = Kind("figure for sharing", "--figures folder", shared=True)
 
 
 class OutFolder:
@@ -117,13 +118,14 @@ class OutFolder:
             self._list(file.relative_to(self.path).as_posix(), file)
 
     def check_neighbours(self) -> None:
-        """Tables for sharing are passed on as a folder, so nothing else may come to lie in it."""
+        """Files for sharing are passed on as a folder, so nothing else may come to lie in it."""
+        shared = {SHARED_TABLE.name, SHARED_FIGURE.name}
         listed = (kind for kinds in self._listed.values() for kind in kinds.values())
-        if self._kind.shared or SHARED_TABLE.name not in listed:
+        if self._kind.shared or shared.isdisjoint(listed):
             return
-        if SHARED_TABLE.name in self.kinds().values():
+        if shared.intersection(self.kinds().values()):
             raise InputError(
-                f"{self.path} holds tables for sharing, and a {self._kind.name} would be passed "
+                f"{self.path} holds files for sharing, and a {self._kind.name} would be passed "
                 f"on with them. Choose another {self._kind.key}."
             )
 

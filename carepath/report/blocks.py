@@ -169,7 +169,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """One with no rows is left out. Its title names its files."""
+    """One with no rows is left out. Its title names its downloads and its LaTeX label."""
 
     title: str
     header: Sequence[str]
@@ -297,17 +297,25 @@ class Curves:
     """A dashed line to read them against, by its height at 0 and at 1."""
 
 
+Data = Lines | Rows | Opposed | Matrix | Scatter | Curves
+
+
 @dataclass(frozen=True)
 class Plot:
-    """Each kind of `data` is drawn by the function of its name in plots.js."""
+    """Each kind of `data` is drawn by the function of its name in plots.js and figures/kinds.py."""
 
     title: str
-    data: Lines | Rows | Opposed | Matrix | Scatter | Curves
+    data: Data
     note: str = ""
     choice: str | None = None
     """Of neighbouring plots that have one, a menu shows those of one choice at a time."""
     terminal: bool = False
     """Whether the terminal prints it too, which it can for a matrix."""
+
+    @property
+    def full_title(self) -> str:
+        """Away from the page's menu."""
+        return self.title + (f" ({self.choice})" if self.choice else "")
 
 
 Block = Table | Plot | Note

@@ -9,35 +9,85 @@ from itertools import chain, count
 
 from carepath.report.blocks import Column, Figure, Table
 from carepath.report.latex import as_latex
+from carepath.report.runs import distinct_names
+
+_MAIN = ("Ranking", "Scores", "Paired contrasts")
 
 
-def exports(table: Table, caveat: str, *, complete: bool = True) -> dict[str, str]:
+def exports(table: Table, caveat: str, *, complete: bool = True, name: str = "") -> dict[str, str]:
     """By file extension. `caveat` says what kind of result this is, wherever it is pasted."""
-    caption = " ".join(filter(None, [f"{table.title}.", table.note, caveat]))
     return {
         "csv": as_csv(table, complete=complete),
-        "md": f"{as_markdown(table)}\n\n{_markdown(caption)}\n",
-        "tex": as_latex(table, caveat),
+        "md": f"{as_markdown(table)}\n\n{_markdown(_caption(table, caveat))}\n",
+        "tex": as_latex({slug(name) or slug(table.title): table}, caveat),
     }
 
 
+def table_files(tables: Sequence[Table], caveat: str, *, complete: bool) -> dict[str, str | bytes]:
+    """What a paper starts from has files of its own. The rest make one appendix."""
+    names = distinct_names([[slug(table.title)] for table in tables])
+    files: dict[str, str | bytes] = {"tables.xlsx": as_workbook(tables, caveat, complete=complete)}
+    rest = {}
+    for name, table in zip(map(slug, names), tables, strict=True):
+        if table.title in _MAIN or table.brief:
+            texts = exports(table, caveat, complete=complete, name=name)
+            files |= {f"{name}.{extension}": text for extension, text in texts.items()}
+        else:
+            rest[name] = table
+    parts = (
+        f"## {_markdown(x.title)}\n\n{as_markdown(x)}\n\n{_markdown(f'{x.note} {caveat}')}\n"
+        for x in rest.values()
+    )
+    return files | {"appendix.md": "\n".join(parts), "appendix.tex": as_latex(rest, caveat)}
+
+
+def as_workbook(tables: Sequence[Table], caveat: str, *, complete: bool = True) -> bytes:
+    """A sheet for each table, laid out as its CSV. The first lists them, with their captions."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = Workbook(write_only=True)
+
+    def add(name: str, lines: list[Sequence[object]]) -> None:
+        sheet = book.create_sheet(name)
+        sheet.freeze_panes, sheet.sheet_format.defaultColWidth = "A2", 20
+
+        def cell(value: object) -> object:
+            if not isinstance(value, str):
+                return value
+            text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+            text.data_type = "s"  # or one that starts with = would be a formula
+            return text
+
+        for line in _headed(lines, complete=complete):
+            sheet.append([*map(cell, line)])
+
+    # Excel allows a sheet's name 31 characters.
+    names = distinct_names([[slug(table.title)[:26].rstrip("-")] for table in tables])
+    listed = [[name, _caption(table, caveat)] for name, table in zip(names, tables, strict=True)]
+    add("Contents", [["Sheet", "Caption"], *listed])
+    for name, table in zip(names, tables, strict=True):
+        add(name, _unrounded(table))
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
 def as_csv(table: Table, *, complete: bool = True) -> str:
-    """Each part of a figure has a column of its own."""
-    columns: list[list[object]] = []
-    for column in _with_baselines(table):
-        if not column.figures:
-            columns.append([column.heading, *column.cells])
-        values = [cell.values if isinstance(cell, Figure) else {} for cell in column.cells]
-        for key in dict.fromkeys(key for value in values for key in value):
-            heading = column.heading if key == "value" else f"{column.heading} {key}"
-            columns.append([heading, *(value.get(key) for value in values)])
     # The byte-order mark makes Excel read Chinese as UTF-8.
-    text = csv_text(zip(*columns, strict=True), complete=complete)
+    text = csv_text(_unrounded(table), complete=complete)
     return "\ufeff" + text.removeprefix("\ufeff")
 
 
 def csv_text(lines: Iterable[Sequence[object]], *, complete: bool = True) -> str:
-    """A heading that is taken gets a number. Plain ASCII needs no byte-order mark, and has none."""
+    """Plain ASCII needs no byte-order mark, and has none."""
+    out = io.StringIO()
+    csv.writer(out).writerows(map(inert, row) for row in _headed(lines, complete=complete))
+    return "\ufeff" * (not out.getvalue().isascii()) + out.getvalue()
+
+
+def _headed(lines: Iterable[Sequence[object]], *, complete: bool) -> list[Sequence[object]]:
+    """A heading that is taken gets a number."""
     header, *rows = lines
     if not complete:  # a CSV file has no caption, and one row may be copied alone
         header, rows = [*header, "warning"], [[*row, "incomplete"] for row in rows]
@@ -46,9 +96,7 @@ def csv_text(lines: Iterable[Sequence[object]], *, complete: bool = True) -> str
         names = chain([heading], (f"{heading} ({n})" for n in count(2)))
         name = next(name for name in names if name.casefold() not in taken)
         taken[name.casefold()] = name
-    out = io.StringIO()
-    csv.writer(out).writerows(map(inert, row) for row in (taken.values(), *rows))
-    return "\ufeff" * (not out.getvalue().isascii()) + out.getvalue()
+    return [[*taken.values()], *rows]
 
 
 def as_markdown(table: Table) -> str:
@@ -69,6 +117,23 @@ def inert(value: object) -> object:
     if isinstance(value, str) and re.match(r"\s*[=+\-@＝＋－＠]|[\t\r\n]", value):
         return "'" + value
     return value
+
+
+def _caption(table: Table, caveat: str) -> str:
+    return " ".join(filter(None, [f"{table.title}.", table.note, caveat]))
+
+
+def _unrounded(table: Table) -> list[Sequence[object]]:
+    """Each part of a figure has a column of its own."""
+    columns: list[list[object]] = []
+    for column in _with_baselines(table):
+        if not column.figures:
+            columns.append([column.heading, *column.cells])
+        values = [cell.values if isinstance(cell, Figure) else {} for cell in column.cells]
+        for key in dict.fromkeys(key for value in values for key in value):
+            heading = column.heading if key == "value" else f"{column.heading} {key}"
+            columns.append([heading, *(value.get(key) for value in values)])
+    return [*zip(*columns, strict=True)]
 
 
 def _with_baselines(table: Table) -> list[Column]:

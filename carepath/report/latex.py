@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
@@ -13,6 +13,8 @@ from carepath.report.blocks import Column, Figure, Table, fitting
 
 _LINES = 44
 """How many a float takes, since LaTeX never breaks one. Further rows go on in another."""
+_COLUMN = 64
+"""Letters in one of a paper's two columns. A wider table spans both, so as not to shrink."""
 _LONGEST_CELL = 600
 _PIECE = re.compile(r"(?<![^/_=.-])[^/_=.-]{1,15}(?:[/_=.-]|$)|.{1,6}")
 
@@ -35,7 +37,18 @@ _ESCAPES = {
 )
 
 
-def as_latex(table: Table, caveat: str) -> str:
+def as_latex(tables: Mapping[str, Table], caveat: str) -> str:
+    """Tables by the name in their label, `tab:NAME`."""
+    floats = [text for name, table in tables.items() for text in _floats(table, name, caveat)]
+    needs = r"% Needs \usepackage{adjustbox,amssymb,booktabs,varwidth}."
+    if not all(map(str.isascii, floats)):
+        needs += r" Compile with XeLaTeX, and for Chinese \usepackage{xeCJK}."
+    # LaTeX holds only so many floats that wait for a page.
+    room = [rf"\extrafloats{{{len(floats)}}}"] * (len(floats) > 10)
+    return "\n".join([needs, *room, *floats])
+
+
+def _floats(table: Table, name: str, caveat: str) -> Iterator[str]:
     """The headings and the `caveat` stand in each float, and a baseline beside its figure."""
     columns = [
         shown
@@ -44,16 +57,9 @@ def as_latex(table: Table, caveat: str) -> str:
         if shown
     ]
     rows = list(zip(*(column.cells for column in columns), strict=True))
-    caption, floats = f"{table.title}. {table.note} {caveat}", list[str]()
-    for part in fitting(rows, _LINES, lambda row: max(map(_lines, row))):
-        floats.append(_float(columns, part, caption, first=not floats))
-        caption = f"{table.title}, continued. {caveat}"
-    if len(floats) > 1:  # LaTeX holds only so many floats that wait for a page
-        floats = [text + "\\clearpage\n" for text in floats]
-    needs = r"% Needs \usepackage{adjustbox,amssymb,booktabs,varwidth}."
-    if not all(map(str.isascii, floats)):
-        needs += r" Compile with XeLaTeX, and for Chinese \usepackage{xeCJK}."
-    return "\n".join([needs, *floats])
+    for at, part in enumerate(fitting(rows, _LINES, lambda row: max(map(_lines, row)))):
+        caption = f"{table.title}, continued." if at else f"{table.title}. {table.note}"
+        yield _float(columns, part, f"{caption} {caveat}", label=None if at else f"tab:{name}")
 
 
 def _float(
@@ -61,7 +67,7 @@ def _float(
     rows: Sequence[Sequence[str | Figure | None]],
     caption: str,
     *,
-    first: bool,
+    label: str | None,
 ) -> str:
     """A `varwidth` is as wide as its text, up to a limit at which the text wraps."""
     sides = "".join("r" if column.figures else "l" for column in columns)
@@ -70,10 +76,13 @@ def _float(
         for column in columns
     )
     widest = 12 if columns[2:] else 24
+    kind, places = ("table*", "tp") if sum(map(_letters, columns)) > _COLUMN else ("table", "htbp")
     return "\n".join(
         [
-            r"\begin{table}[htbp]" + ("" if first else r"\addtocounter{table}{-1}"),
-            rf"\centering\caption{{{_escaped(caption)}}}\smallskip",
+            rf"\begin{{{kind}}}[{places}]" + ("" if label else r"\addtocounter{table}{-1}"),
+            rf"\centering\caption{{{_escaped(caption)}}}"
+            + (rf"\label{{{label}}}" if label else "")
+            + r"\smallskip",
             r"\footnotesize\setlength{\tabcolsep}{4pt}",
             r"\def\heading#1{\begin{varwidth}[b]{10em}\strut#1\strut\end{varwidth}}",
             rf"\def\words#1{{\begin{{varwidth}}[t]{{{widest}em}}\raggedright\strut#1\strut\end{{varwidth}}}}",
@@ -81,9 +90,18 @@ def _float(
             r"\begin{adjustbox}{max totalsize={\linewidth}{0.8\textheight}}",
             *(rf"\begin{{tabular}}{{{sides}}}", r"\toprule", heading + r" \\", r"\midrule"),
             *(" & ".join(map(_cell, row)) + r" \\" for row in rows),
-            *(r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}", ""),
+            *(r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", rf"\end{{{kind}}}", ""),
         ]
     )
+
+
+def _letters(column: Column) -> float:
+    """About how wide it is. Counts and intervals are in smaller type, and long texts wrap."""
+    cells = (
+        max(len(x.text), 0.85 * len(x.aside)) if isinstance(x, Figure) else cell_len(x or "")
+        for x in column.cells
+    )
+    return 2 + min(24, max(0, cell_len(column.heading), *cells))
 
 
 def _lines(cell: str | Figure | None) -> int:

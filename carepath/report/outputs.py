@@ -6,10 +6,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from carepath._util.written import SHARED_TABLE, Kind, OutFolder
+from carepath._util.written import SHARED_FIGURE, SHARED_TABLE, Kind, OutFolder
 from carepath.errors import InputError
 from carepath.report.blocks import Table
-from carepath.report.exports import as_csv, exports, slug
+from carepath.report.exports import as_csv, exports, table_files
+from carepath.report.figures import FORMATS, pivot_figure, report_figures, require_figures
 from carepath.report.html.overview import table_page
 from carepath.report.html.page import CaseBlocks, address, write_page
 from carepath.report.pivot import Pivot
@@ -34,6 +35,7 @@ _PAGE = rb'<!doctype html>.{,300}<meta name="generator" content="CarePath">'
 _REPORT = Kind("full report", "--out", _PAGE + rb'.*data-tab="cases">Cases</a>')
 _SHARED_REPORT = Kind("report for sharing", "--out", _PAGE + rb".*>Results</a></nav>", shared=True)
 _TABLE = Kind("table of a full report", "--tables folder")
+_FIGURE = Kind("figure of a full report", "--figures folder")
 _PIVOT = Kind("table for a paper", "out=")
 _PARTS = Kind("table of parts", "out= folder", rb"\xef\xbb\xbf\w+,arm,metric,score %")
 
@@ -70,15 +72,23 @@ def write_parts(summaries: Mapping[str, Summary], folder: Path) -> None:
 
 
 def write_report(
-    folders: Sequence[Path], page: Path, *, cases: bool = True, tables: Path | None = None
-) -> tuple[Report, int]:
-    """With the number of tables written. It only reads the runs, so they may still be going on."""
+    folders: Sequence[Path],
+    page: Path,
+    *,
+    cases: bool = True,
+    tables: Path | None = None,
+    figures: Path | None = None,
+) -> Report:
+    """It only reads the runs, so they may still be going on."""
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise InputError(f"{page} is no name for a page. Give --out a file name ending in .html.")
     if not cases and _is_a_runs_own(page):
         raise InputError(f"{page} is that run's own full report. Choose another --out.")
-    if tables and not cases:
-        _check_for_sharing(tables)
+    for folder, kind in ((tables, SHARED_TABLE), (figures, SHARED_FIGURE)):
+        if folder and not cases:
+            _check_for_sharing(folder, kind)
+    if figures:
+        require_figures()
     with ExitStack() as stack:
         stored = [Results(stack.enter_context(Store(folder))) for folder in folders]
         private = cases and any(results.store.private for results in stored)
@@ -88,7 +98,12 @@ def write_report(
         report = _report(stored, blocks)
         images = [address(results.store.images, page) if cases else "" for results in stored]
         write_page(out, report, images, cases=blocks)
-        return report, write_tables(report, tables, private=private) if tables else 0
+        if figures:
+            kind = _FIGURE if cases else SHARED_FIGURE
+            OutFolder(figures, kind, private=private).write(report_figures(report), only=True)
+        if tables:
+            write_tables(report, tables, private=private)
+        return report
 
 
 def _report(stored: Sequence[Results], blocks: CaseBlocks | None) -> Report:
@@ -107,18 +122,11 @@ def _report(stored: Sequence[Results], blocks: CaseBlocks | None) -> Report:
     return report if blocks else for_sharing(report, strata)
 
 
-def write_tables(report: Report, folder: Path, *, private: bool = False) -> int:
-    """Every table of the page in each format. Returns how many there are."""
+def write_tables(report: Report, folder: Path, *, private: bool = False) -> None:
     tables = [block for block in blocks_of(report) if isinstance(block, Table)]
-    names = distinct_names([[slug(table.title)] for table in tables])
-    files = {
-        f"{name}.{extension}": text
-        for table, name in zip(tables, names, strict=True)
-        for extension, text in exports(table, report.caveat, complete=report.complete).items()
-    }
+    files = table_files(tables, report.caveat, complete=report.complete)
     kind = _TABLE if report.cases else SHARED_TABLE
     OutFolder(folder, kind, private=private).write(files, only=True)
-    return len(tables)
 
 
 def run_folders(paths: Iterable[str]) -> list[Path]:
@@ -145,17 +153,31 @@ def opened(folders: Sequence[Path]) -> Iterator[dict[str, Results]]:
 
 
 def table_format(file: Path) -> str:
-    if (extension := file.suffix.lower()[1:]) not in ("md", "tex", "html", "csv") or file.is_dir():
-        raise InputError(f"out={file} must be a file name ending in .md, .tex, .html or .csv.")
+    extension = file.suffix.lower()[1:]
+    if extension not in ("md", "tex", "html", "csv", *FORMATS) or file.is_dir():
+        raise InputError(
+            f"out={file} must be a file name ending in .md, .tex, .html or .csv, or for a figure "
+            "in .pdf, .svg or .png."
+        )
+    if extension in FORMATS:
+        require_figures()
     if _is_a_runs_own(file):
         raise InputError(f"{file} is that run's own report. Choose another out=.")
     return extension
 
 
 def write_pivot(pivot: Pivot, file: Path, *, private: bool) -> None:
-    texts = exports(pivot.table, pivot.caveat)
-    texts |= {"csv": pivot.csv(), "html": table_page(pivot.table, pivot.report, pivot.opening)}
-    OutFolder(file.parent, _PIVOT, private=private).write({file.name: texts[table_format(file)]})
+    content: str | bytes
+    match extension := table_format(file):
+        case "csv":
+            content = pivot.csv()
+        case "html":
+            content = table_page(pivot.table, pivot.report, pivot.opening)
+        case "md" | "tex":
+            content = exports(pivot.table, pivot.caveat, name=file.stem)[extension]
+        case _:
+            content = pivot_figure(pivot, extension)
+    OutFolder(file.parent, _PIVOT, private=private).write({file.name: content})
 
 
 def _names(results: Results, summary: Summary, cases: bool) -> list[str]:
@@ -171,10 +193,10 @@ def _is_a_runs_own(page: Path) -> bool:
     return page.name.lower() == "report.html" and (page.parent / FILE).exists()
 
 
-def _check_for_sharing(folder: Path) -> None:
-    """Tables are passed on as a folder, so it may hold no run and no other output of ours."""
-    place = OutFolder(folder, SHARED_TABLE)
-    kinds, shared = place.kinds(), (SHARED_TABLE.name, _SHARED_REPORT.name)
+def _check_for_sharing(folder: Path, kind: Kind) -> None:
+    """Such files are passed on as a folder, so it may hold no run and no other output of ours."""
+    place = OutFolder(folder, kind)
+    kinds, shared = place.kinds(), (SHARED_TABLE.name, SHARED_FIGURE.name, _SHARED_REPORT.name)
     files = {file.name: file for file in sorted(folder.glob("*")) if file.is_file()}
     for name, file in files.items():
         is_table = all(f"{file.stem}.{extension}" in files for extension in ("csv", "md", "tex"))
@@ -182,5 +204,5 @@ def _check_for_sharing(folder: Path) -> None:
         if kinds.get(name) not in shared and (name in (*kinds, FILE) or is_table or is_page):
             raise InputError(
                 f"{folder} holds {name}, which is not known to be fit for sharing and would be "
-                "passed on with the tables. Choose another --tables folder."
+                f"passed on with the rest. Choose another {kind.key}."
             )

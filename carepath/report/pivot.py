@@ -77,7 +77,7 @@ class Pivot:
         self, stored: Mapping[str, Results], keys: Place, metric: str | None, arm: str | None
     ) -> None:
         runs = paired({name: Scored.of(results) for name, results in stored.items()})
-        self.report, self._keys = Report.of(runs), keys
+        self.report, self.keys = Report.of(runs), keys
         configs = {
             name: dotted(run.manifest.settings(), unset=True) for name, run in stored.items()
         }
@@ -134,7 +134,7 @@ class Pivot:
     def csv(self) -> str:
         """A mean has no `k` and `n`. The last column is there only if a cell has a warning."""
         parts = ("k", "n", "value", "low", "high")
-        header: list[object] = [*self._keys, *parts]
+        header: list[object] = [*self.keys, *parts]
         lines = [[*at, *map(vars(score).get, parts)] for at, score in self.scores.items()]
         if self._reasons or not self.report.complete:
             header.append("warning")
@@ -147,14 +147,16 @@ class Pivot:
 
     @cached_property
     def table(self) -> Table:
-        return self.grid.with_constant_row()
+        follow = "95% intervals" if self._metric in _MEANS else "Counts and 95% intervals"
+        note = f"{follow} follow each result. {self.grid.note}"
+        return replace(self.grid, note=note).with_constant_row()
 
     @cached_property
     def grid(self) -> Table:
-        """The table with each baseline still in its cell."""
+        """What the table and its figure share. Each baseline is still in its cell."""
         named, columns = (
             sorted(set(names), key=stage_order) if key.startswith(_STRATUM) else union([names])
-            for key, names in zip(self._keys, zip(*self.scores, strict=True), strict=True)
+            for key, names in zip(self.keys, zip(*self.scores, strict=True), strict=True)
         )
         rows = union([row, *{row + UNFLAGGED}.intersection(named)] for row in named)
         marks, notes = self._arm_marks()
@@ -167,28 +169,27 @@ class Pivot:
         controls = {arm.name for arm in self.report.arms if arm.scores.uses}.intersection(arms)
 
         def label(name: str, axis: int) -> str:
-            return name + CONTROL * (self._keys[axis] == "arm" and name in controls)
+            return name + CONTROL * (self.keys[axis] == "arm" and name in controls)
 
-        follow = "95% intervals" if self._metric in _MEANS else "Counts and 95% intervals"
-        notes = [f"{follow} follow each result.", *notes, *self._ranking_notes, CONSTANT_NOTE]
-        if "arm" not in self._keys:
+        notes = [*notes, *self._ranking_notes, CONSTANT_NOTE]
+        if "arm" not in self.keys:
             notes.append(f"In the arm {' or '.join(x + CONTROL * (x in controls) for x in arms)}.")
-        if others := [key for key in _differing(self._cells.values()) if key not in self._keys]:
+        if others := [key for key in _differing(self._cells.values()) if key not in self.keys]:
             notes.append(f"The runs also differ in {', '.join(others)}.")
         name = metric_name(self._metric)
         if self._metric == ALL_RIGHT:
-            part = next(key for key in self._keys if key in _OF_TASKS)
+            part = next(key for key in self.keys if key in _OF_TASKS)
             name = f"Patients with every task of the {part} right"
         return Table(
-            f"{name}, by {' and '.join(self._keys)}",
-            [self._keys[0], *(label(column, 1) for column in columns)],
+            f"{name}, by {' and '.join(self.keys)}",
+            [self.keys[0], *(label(column, 1) for column in columns)],
             [[label(row, 0), *(cells.get((row, column)) for column in columns)] for row in rows],
             " ".join(notes + [CONTROL_NOTE] * bool(controls)),
         )
 
     def _chosen(self, metric: str | None, usual: str) -> str:
         """Within a phase or a group there are no roles, so `strict` is all of its tasks right."""
-        if set(self._keys).isdisjoint(_OF_TASKS):
+        if set(self.keys).isdisjoint(_OF_TASKS):
             _check("metric", metric or usual, [*METRICS, *_MEANS])
             return metric or usual
         known = ("strict", "task_accuracy", *_MEANS)
@@ -202,17 +203,17 @@ class Pivot:
         return self._scores[key]
 
     def _entries(self, wholes: Iterable[_Entry], *, every_arm: bool) -> Iterator[_Entry]:
-        keys = [key for key in self._keys if key != "arm" and _within_run(key)]
+        keys = [key for key in self.keys if key != "arm" and _within_run(key)]
         for whole in wholes:
             table = whole.of.table
             values = ([(key, value) for value in _values(table, key)] for key in keys)
-            arms = table.arms if "arm" in self._keys and every_arm else [whole.arm]
+            arms = table.arms if "arm" in self.keys and every_arm else [whole.arm]
             for arm, part in product(arms, list(product(*values))):
                 yield replace(whole, arm=arm, part=part)
 
     def _rivals(self, entries: Iterable[_Entry]) -> dict[str, list[_Entry]]:
         """The sets of runs that are ranked together: all, or those of one cohort or column."""
-        keys = [key for key in self._keys if not _within_run(key)]
+        keys = [key for key in self.keys if not _within_run(key)]
         parts = {of.part for run in self.report.runs if (of := run.summary.benchmark)}
         by_cohort = "cohort" in keys or len(parts) > 1
         apart = ["cohort"] if by_cohort else [] if "run" in keys else keys[1:]
@@ -229,7 +230,7 @@ class Pivot:
         places = {id(entry): place for place, entry in self._placed}
         lines = defaultdict[tuple[str, _Part], list[_Entry]](list)
         for _, entry in self._placed:
-            lines[entry.arm if "arm" in self._keys else self._arm, entry.part].append(entry)
+            lines[entry.arm if "arm" in self.keys else self._arm, entry.part].append(entry)
         why_not = {run: why for each in self._whole.values() for run, why in each.why_not.items()}
         stars, reasons = set[Place](), dict[Place, str]()
         notes = dict.fromkeys(why_unranked(why_not))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from carepath._util.dotted import flat
-from carepath._util.wording import some
+from carepath._util.wording import count, some
 from carepath.report.blocks import LABEL, Block, Note, Table
 from carepath.scoring.comparison import Comparison
 from carepath.scoring.disputes import GoldToCheck
@@ -89,6 +89,18 @@ class Report:
         cohorts = dict.fromkeys(run.cohort or run.summary.run.cohort for run in self.runs)
         names = f"{len(self.runs)} runs" if self.runs[3:] else some(run.name for run in self.runs)
         return f"{names} on {some(cohorts, 3)}"
+
+    @property
+    def patients(self) -> str:
+        sizes = sorted({run.summary.run.patients for run in self.runs})
+        return (f"{sizes[0]:,} to " if len(sizes) > 1 else "") + count(sizes[-1], "patient")
+
+    def subject(self, *, models: bool) -> str:
+        """Under a figure's title: who was asked, unless its labels say so, and about whom."""
+        names = ", ".join(dict.fromkeys(run.summary.run.model for run in self.runs))
+        cohorts = ", ".join(dict.fromkeys(x.cohort or x.summary.run.cohort for x in self.runs))
+        about = ", ".join([self.patients, *self.flags])
+        return f"{f'{names} on' if models else 'On'} {cohorts} ({about})"
 
     @cached_property
     def arms(self) -> list[Arm]:

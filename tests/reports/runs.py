@@ -6,6 +6,9 @@ import signal
 import zlib
 from contextlib import contextmanager
 
+import openpyxl
+import pypdf
+
 from tests.helpers import cli, episode, spawn, task, write_cohort, write_picture
 from tests.rubrics.judged import write_rows
 
@@ -40,6 +43,19 @@ def replay(folder, given=GIVEN, *words, name="run"):
     outcome = cli("run", *played, f"model.path={file}", f"out={folder / name}", *words)
     assert outcome.code in (0, 3), outcome.err
     return folder / name
+
+
+def sheets_in(folder):
+    """The rows of each table that `--tables` wrote, by its sheet's name."""
+    book = openpyxl.load_workbook(folder / "tables.xlsx")
+    return {sheet.title: [*sheet.values] for sheet in book}
+
+
+def text_of(file):
+    """Of any file of tables or figures."""
+    if file.suffix == ".pdf":
+        return " ".join(" ".join(x.extract_text() for x in pypdf.PdfReader(file).pages).split())
+    return str(sheets_in(file.parent)) if file.suffix == ".xlsx" else file.read_text("utf-8")
 
 
 def everything_in(page):

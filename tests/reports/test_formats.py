@@ -16,12 +16,12 @@ from carepath.report import sections
 from carepath.report.blocks import Figure, Table
 from carepath.report.exports import as_csv, exports, slug
 from carepath.report.html.overview import results
-from carepath.report.outputs import write_tables
 from carepath.report.runs import Report, Run
 from carepath.report.terminal import print_summary
 from carepath.scoring.summary import Summary
 from carepath.stats.values import RunWarning
 from tests.helpers import cli, episode, summary, task, write_cohort, write_picture
+from tests.reports.runs import sheets_in, text_of
 from tests.rubrics.judged import question, verdict_rows, write_rows
 
 ARMS = ("full", "no_images", "gold_history", "bm25")
@@ -63,23 +63,23 @@ class Shown:
     places: dict
     """Where in the summary each number is."""
     tables: dict
-    """By file name, then format."""
+    """By name, then format."""
     page: str
     terminal: str
 
 
-def show(scores, folder, capsys):
+def show(scores, capsys):
     report = Report([Run("model", scores)])
-    write_tables(report, folder)
-    tables = {}
-    for file in folder.glob("[!.]*"):
-        tables.setdefault(file.stem, {})[file.suffix[1:]] = file.read_text(encoding="utf-8-sig")
+    found = (block for block in sections.blocks_of(report) if isinstance(block, Table))
+    tables = {slug(table.title): exports(table, report.caveat) for table in found}
+    for formats in tables.values():
+        formats["csv"] = formats["csv"].removeprefix("\ufeff")
     print_summary(scores, verbose=True)
     return Shown({}, tables, str(results(report)), capsys.readouterr().out)
 
 
 @pytest.fixture
-def shown(run, tmp_path, capsys):
+def shown(run, capsys):
     """Of a summary in which no two numbers are alike, so that each tells where it came from."""
     places, counts, chance = {}, count(3), random.Random(0)
 
@@ -96,7 +96,7 @@ def shown(run, tmp_path, capsys):
         return value
 
     scores = Summary.model_validate(unique(summary(run), ()))
-    made = show(scores, tmp_path, capsys)
+    made = show(scores, capsys)
     made.places = places
     del made.tables["run"], made.tables["settings"]
     return made
@@ -246,7 +246,8 @@ def test_the_terminal_has_rows_of_those_tables(shown):
 
 
 @pytest.mark.skipif(not shutil.which("xelatex"), reason="needs XeLaTeX with xeCJK")
-def test_every_latex_table_compiles_and_fits_the_page(run, tmp_path):
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_every_latex_table_compiles_and_fits_the_page(run, tmp_path, columns):
     assert cli("report", run, "--tables", tmp_path).code == 0
     rate = Figure("share", 0.5, 0.251, 0.749, 12_000, 24_000, 0.25, marks="↓★")
     names = [
@@ -258,15 +259,36 @@ def test_every_latex_table_compiles_and_fits_the_page(run, tmp_path):
     rows = [[name, *[rate] * 8] for name in names * 12]
     awkward = Table(names[1], ["模型", *names, *"abcd"], rows, names[0])
     (tmp_path / "awkward.tex").write_text(exports(awkward, "")["tex"], encoding="utf-8")
-    inputs = "".join(rf"\input{{{file.name}}}\clearpage" for file in tmp_path.glob("*.tex"))
+    long = Table("Long", ["Row"], [[n] for n in range(3000)])
+    (tmp_path / "long.tex").write_text(exports(long, "")["tex"], encoding="utf-8")
+    inputs = "".join(rf"\input{{{file.name}}}" for file in tmp_path.glob("*.tex"))
+    assert not [x for x in tmp_path.glob("*.tex") if "clearpage" in x.read_text(encoding="utf-8")]
     needs = re.findall(r"\\usepackage{.*?}", exports(awkward, "")["tex"])
-    start = r"\documentclass{article}" + "".join(needs) + r"\begin{document}"
+    start = rf"\documentclass[{columns}]{{article}}" + "".join(needs) + r"\begin{document}"
     (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}")
     command = ["xelatex", "-no-pdf", "-interaction=batchmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     log = (tmp_path / "paper.log").read_text(errors="replace")
     assert not re.findall(r"^!.*|Overfull.*|.*too large.*|Missing character.*", log, re.M)
     assert done.returncode == 0
+    labels = re.findall(r"newlabel{(.*?)}{{(\d+)}", (tmp_path / "paper.aux").read_text("utf-8"))
+    assert [int(number) for _, number in labels] == [*range(1, len(dict(labels)) + 1)]
+    assert {"tab:scores", "tab:long", "tab:all-metrics"} < dict(labels).keys()
+
+
+def test_tables_are_a_few_files_that_hold_every_table(run, tmp_path):
+    assert cli("report", run, "--tables", tmp_path).code == 0
+    own = {f"{x}.{y}" for x in ("scores", "paired-contrasts") for y in ("csv", "md", "tex")}
+    written = {file.name for file in tmp_path.glob("[!.]*")}
+    assert written == own | {"tables.xlsx", "appendix.md", "appendix.tex"}
+    sheets = sheets_in(tmp_path)
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert len(sheets.pop("Contents")[1:]) == len(sheets) == page.count('data-exports="')
+    assert text_of(tmp_path / "appendix.md").count("## ") == len(sheets) - 2
+    strict = summary(run)["arms"]["full"]["metrics"]["strict"]
+    first = dict(zip(*sheets["scores"][:2], strict=True))
+    for part in ("k", "n", "low", "high"):
+        assert first[f"Strict success {part}"] == pytest.approx(strict[part], abs=1e-15)
 
 
 def test_four_models_by_four_arms_are_one_float():
@@ -274,7 +296,7 @@ def test_four_models_by_four_arms_are_one_float():
     arms = ["full", "no_images", "gold_history†", "shuffled_slices"]
     rows = [[f"Qwen/Qwen3-VL-{size}B-Instruct", *[rate] * 4] for size in (2, 4, 8, 32)]
     text = exports(Table("Strict", ["model", *arms], rows), "")["tex"]
-    assert text.count(r"\begin{table}") == 1 and text.count(r"\result{") == 16
+    assert text.count(r"\begin{table*}") == 1 and text.count(r"\result{") == 16
     assert text.isascii() and "clearpage" not in text
 
 
@@ -294,7 +316,8 @@ def test_plots_draw_the_summarys_numbers(shown):
         point[end]
         for spec in specs
         if spec["kind"] in ("lines", "rows", "scatter")
-        for series in spec["series"]
+        for panel in spec["panels"]
+        for series in panel["series"]
         for point in series["points"][spec["kind"] == "lines" :]
         for end in ("value", "low", "high")
         if point[end] is not None
@@ -302,14 +325,14 @@ def test_plots_draw_the_summarys_numbers(shown):
     assert len(drawn) > 50 and all(value in shown.places for value in drawn)
 
 
-def test_a_new_section_and_a_warning_reach_every_format(run, tmp_path, capsys, monkeypatch):
+def test_a_new_section_and_a_warning_reach_every_format(run, capsys, monkeypatch):
     def luck(report):
         yield Table("Luck", ["Arm", "Lucky"], [[arm.label, 4321] for arm in report.arms])
 
     monkeypatch.setattr(sections, "SECTIONS", (*sections.SECTIONS, ("Luck", luck)))
     warnings = [RunWarning(code="prompt_cut", text="The server cut 3 prompts.")]
     scores = Summary.model_validate(summary(run)).model_copy(update={"warnings": warnings})
-    made = show(scores, tmp_path, capsys)
+    made = show(scores, capsys)
     for text in (made.page, made.terminal, *made.tables["luck"].values()):
         assert "4321" in text.replace("4,321", "4321")
     for text in (made.page, made.terminal):
@@ -325,6 +348,6 @@ def test_a_stage_with_options_of_each_patients_own_is_listed_and_not_drawn(tmp_p
     words = [*write_cohort(tmp_path / "cohort", episodes), "model=oracle", "arms=[full]"]
     assert cli("run", *words, f"out={tmp_path / 'run'}").code == 0
     assert cli("report", tmp_path / "run", "--tables", tmp_path).code == 0
-    rows = (tmp_path / "confusion-counts.csv").read_text(encoding="utf-8-sig").splitlines()
-    assert set(rows[1:]) == {f"full,t,a{n},a{n},1" for n in range(30)}
+    rows = sheets_in(tmp_path)["confusion-counts"]
+    assert rows[1:] == [("full", "t", f"a{n}", f"a{n}", 1) for n in range(30)]
     assert "Confusion: t" not in (tmp_path / "run/report.html").read_text(encoding="utf-8")

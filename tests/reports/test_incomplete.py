@@ -7,6 +7,7 @@ import pytest
 
 import carepath
 from tests.helpers import Response, Server, cli, episode, summary, write_cohort
+from tests.reports.runs import sheets_in
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +45,8 @@ def test_every_row_of_a_reports_csv_files_says_so(runs, tmp_path):
     texts = [file.read_text(encoding="utf-8") for file in tmp_path.glob("tables/*.csv")]
     rows = [row for text in texts for row in csv.DictReader(text.splitlines())]
     assert {row["warning"] for row in rows} == {"incomplete"}
+    sheets = sheets_in(tmp_path / "tables").values()
+    assert {row[-1] for rows in sheets for row in rows} == {"warning", "incomplete"}
 
 
 def test_frames_and_comparisons_say_so(runs):

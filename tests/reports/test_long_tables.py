@@ -1,12 +1,12 @@
 """A cohort whose patients each have phases of their own."""
 
-import csv
 import json
 
 import pytest
 
 import carepath
 from tests.helpers import cli, episode, summary, task, write_cohort
+from tests.reports.runs import sheets_in, text_of
 
 
 @pytest.fixture(scope="module")
@@ -43,5 +43,5 @@ def test_a_table_that_the_page_cuts_is_whole_in_its_files(run, tmp_path, monkeyp
     assert "8 phases are too many to draw" in page
     assert "Visit of p4" in page
     assert "Visit of p5" not in page
-    with (tmp_path / "accuracy-by-phase.csv").open(encoding="utf-8-sig") as file:
-        assert [row["Phase"] for row in csv.DictReader(file)][-1] == "Visit of p5"
+    assert sheets_in(tmp_path)["accuracy-by-phase"][-1][1] == "Visit of p5"
+    assert all("Visit of p5" in text_of(tmp_path / f"appendix.{x}") for x in ("md", "tex"))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, cli, episode, write_cohort, write_picture
+from tests.reports.runs import sheets_in
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +67,7 @@ def test_only_a_commands_own_unchanged_output_is_replaced(command, file):
 def test_tables_of_an_earlier_report_do_not_stay_among_the_new():
     for run in ("run-a", "run-b"):
         assert cli("report", run, "--tables", "t").code == 0
-    assert [file.name for file in Path("t").glob("by-site*.csv")] == ["by-site-b.csv"]
+    assert [name for name in sheets_in(Path("t")) if "by-site" in name] == ["by-site-b"]
 
 
 @pytest.mark.parametrize("listed", [True, False])

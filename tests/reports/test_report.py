@@ -1,6 +1,11 @@
+import base64
 import csv
+import json
+import re
+import zlib
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import carepath
@@ -105,7 +110,11 @@ def test_no_cases_holds_nothing_of_any_patient(run, tmp_path):
 def test_no_exported_cell_is_a_formula(tmp_path):
     run = replay(tmp_path, GIVEN, "model.name==evil()")
     assert cli("report", run, "--tables", tmp_path / "tables").code == 0
-    texts = (file.read_text(encoding="utf-8-sig") for file in (tmp_path / "tables").glob("*.csv"))
+    book = openpyxl.load_workbook(tmp_path / "tables/tables.xlsx")
+    kinds = {cell.value: cell.data_type for sheet in book for row in sheet.rows for cell in row}
+    assert kinds["=evil()"] == "s" and "f" not in kinds.values()
+    packed = re.findall('data-exports="([^"]*)', (run / "report.html").read_text(encoding="utf-8"))
+    texts = (json.loads(zlib.decompress(base64.b64decode(x), 47))["csv"] for x in packed)
     cells = {cell for text in texts for row in csv.reader(text.splitlines()) for cell in row}
     assert "'=evil()" in cells and not any(cell.startswith("=") for cell in cells)
 

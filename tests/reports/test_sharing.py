@@ -1,6 +1,5 @@
 """`report --no-cases` holds no text of the cohort's, and no figure of fewer than five patients."""
 
-import csv
 import random
 from itertools import combinations
 from types import SimpleNamespace
@@ -11,7 +10,7 @@ import pytest
 from carepath.cohort.episode import Episode
 from carepath.report.sharing import Strata
 from tests.helpers import cli, episode, task, write_cohort, write_picture
-from tests.reports.runs import everything_in
+from tests.reports.runs import everything_in, sheets_in, text_of
 from tests.rubrics.judged import write_rows
 
 MARK = "zq7mark"
@@ -90,7 +89,7 @@ def test_a_marker_in_every_text_reaches_no_output(tmp_path, own):
         assert outcome.code == 0, outcome.err
         page = everything_in(out / "a.html")
         assert all(text in page for text in ("Confusion", "north", "weights", "Open answers"))
-        files = (f"{x.name} {x.read_text(encoding='utf-8')}" for x in out.glob("*.[cmt]*"))
+        files = (f"{x.name} {text_of(x)}" for x in out.glob("*.[cmtx]*"))
         assert not [text for text in (page, *files) if MARK in text.lower()]
 
 
@@ -109,13 +108,9 @@ def test_small_strata_are_hidden_with_those_that_would_give_them_away(tmp_path):
     words = [*write_cohort(tmp_path / "cohort", episodes), "model=random", "arms=[full]"]
     assert cli("run", *words, f"out={tmp_path / 'run'}").code == 0
     assert cli("report", tmp_path / "run", "--no-cases", "--tables", tmp_path / "t").code == 0
-    shown = {
-        row[0]
-        for file in (tmp_path / "t").glob("by-*.csv")
-        for row in list(csv.reader(file.read_text(encoding="utf-8-sig").splitlines()))[1:]
-    }
-    assert shown == {"w", "x"}
-    assert "t-stage,T4" in (tmp_path / "t/confusion-counts.csv").read_text(encoding="utf-8")
+    sheets = sheets_in(tmp_path / "t")
+    assert {row[0] for x in sheets if x.startswith("by-") for row in sheets[x][1:]} == {"w", "x"}
+    assert ("t-stage", "T4") in [row[1:3] for row in sheets["confusion-counts"]]
 
 
 def strata_shown(patients, skipped=(), each=1):
@@ -153,14 +148,14 @@ def test_a_confusion_table_needs_five_patients(patients, tmp_path):
     words = [*write_cohort(tmp_path / "cohort", episodes), "model=oracle", f"out={tmp_path}/run"]
     assert cli("run", *words).code == 0
     assert cli("report", tmp_path / "run", "--no-cases", "--tables", tmp_path).code == 0
-    assert (tmp_path / "confusion-counts.csv").exists() == (patients == 5)
+    assert ("confusion-counts" in sheets_in(tmp_path)) == (patients == 5)
 
 
 def shared_text(folder, episodes):
     words = [*write_cohort(folder / "cohort", episodes), "model=oracle", f"out={folder}/run"]
     assert cli("run", *words).code == 0
     assert cli("report", folder / "run", "--no-cases", "--tables", folder / "t").code == 0
-    tables = (file.name + file.read_text(encoding="utf-8") for file in folder.glob("t/*"))
+    tables = (file.name + text_of(file) for file in folder.glob("t/*"))
     return " ".join([everything_in(folder / "run/report-no-cases.html"), *tables])
 
 

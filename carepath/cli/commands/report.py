@@ -27,13 +27,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "--tables",
         type=Path,
         metavar="DIR",
-        help="also write each table as CSV, Markdown and LaTeX",
+        help="also write the tables as CSV, Excel, Markdown and LaTeX",
+    )
+    parser.add_argument(
+        "--figures", type=Path, metavar="DIR", help="also write each plot as a PDF for a paper"
     )
 
 
 def main(args: argparse.Namespace) -> int:
     from carepath._util.console import show
-    from carepath._util.wording import count
     from carepath.report.outputs import run_folders, write_report
     from carepath.store.folder import run_folder
 
@@ -43,8 +45,11 @@ def main(args: argparse.Namespace) -> int:
     default = stem.with_name(stem.name + ("-no-cases" if args.no_cases else "") + ".html")
     page = (args.out or default).expanduser().absolute()
     tables = args.tables and args.tables.expanduser().absolute()
-    report, written = write_report(folders, page, cases=not args.no_cases, tables=tables)
+    figures = args.figures and args.figures.expanduser().absolute()
+    report = write_report(folders, page, cases=not args.no_cases, tables=tables, figures=figures)
     show(f"Report: {page}" + (f" ({', '.join(report.flags)})" if report.flags else ""))
     if tables:
-        show(f"{count(written, 'table')}: {tables}")
+        show(f"Tables: {tables}")
+    if figures:
+        show(f"Figures: {figures}")
     return DONE

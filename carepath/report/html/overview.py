@@ -10,9 +10,9 @@ from markupsafe import Markup
 
 from carepath._util.web.markup import joined, packed, tag
 from carepath._util.web.shell import ASSETS, opening
-from carepath._util.wording import count
 from carepath.report.blocks import LABEL, Block, Figure, Note, Plot, Series, Table, figure
 from carepath.report.exports import exports, slug
+from carepath.report.panels import panels_of
 from carepath.report.runs import Report
 from carepath.report.sections import sections_of
 from carepath.report.sections.headline import run_warnings
@@ -23,10 +23,8 @@ MOST_ROWS = 2000
 
 
 def banner(report: Report) -> Markup:
-    sizes = sorted({run.summary.run.patients for run in report.runs})
-    patients = (f"{sizes[0]:,} to " if len(sizes) > 1 else "") + count(sizes[-1], "patient")
     flags = [tag(f"span.flag.{flag.split()[-1]}", flag) for flag in report.flags]
-    line = tag("p.standing", flags, tag("span", f"{patients} · This is {LABEL}."))
+    line = tag("p.standing", flags, tag("span", f"{report.patients} · This is {LABEL}."))
     return joined([tag("h1", report.title), line])
 
 
@@ -83,25 +81,33 @@ def _blocks(blocks: Sequence[Block], report: Report) -> Iterator[Markup]:
             choices = dict.fromkeys(plot.choice for plot in plots if plot.choice)
             options = [tag("option", choice, value=choice) for choice in choices]
             menu = tag("label.choice", "Show ", tag("select", options)) if options[1:] else None
-            yield tag("div.plots", menu, [_plot(plot, report.caveat) for plot in plots])
+            yield tag("div.plots", menu, [_plot(plot, report) for plot in plots])
 
 
 def _kind(note: Note) -> str:
     return ".warning" * note.warning + ".finding" * note.finding
 
 
-def _plot(plot: Plot, caveat: str) -> Markup:
-    title = plot.title + (f" ({plot.choice})" if plot.choice else "")
-    kind = type(plot.data).__name__.lower()
-    spec = json.dumps(
-        {"kind": kind, "title": title, "caveat": caveat, **vars(plot.data)}, default=_drawn
-    )
+def _plot(plot: Plot, report: Report) -> Markup:
+    panels = [{"name": name, **vars(data)} for name, data in panels_of(plot.data, report).items()]
+    spec = {
+        "kind": type(plot.data).__name__.lower(),
+        "title": plot.full_title,
+        "subject": report.subject(models=len(report.runs) == 1),
+        "caveat": f"{plot.note} {report.caveat}",
+        "panels": panels,
+    }
     return tag(
-        "figure.block",
+        "figure.block" + ".wide" * (len(panels) > 1),
         tag("header", tag("h3", plot.title), _downloads({"svg": "SVG"})),
-        tag("div.plot", data_plot=spec, role="img", aria_label=plot.title),
+        tag(
+            "div.plot",
+            data_plot=json.dumps(spec, default=_drawn),
+            role="img",
+            aria_label=plot.title,
+        ),
         tag("p.note", plot.note) if plot.note else None,
-        data_name=slug(title),
+        data_name=slug(plot.full_title),
         data_choice=plot.choice,
     )
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
+from carepath._util.ordering import stage_order
 from carepath._util.web.markup import packed, tag
 from carepath._util.web.shell import ASSETS, data_block, opening, plotting_library
 from carepath.report.html import overview
@@ -81,7 +82,7 @@ def write_page(
     out.write(opening(title, _ASSETS, served=served))
     out.write(_frame(report, version, results or overview.results(report)))
     about = {"lanes": lanes(report), "images": images, "served": served, "cases": report.cases}
-    out.write(data_block("about", packed(about)))
+    out.write(data_block("about", packed(about | {"strata": _strata(report)})))
     if cases:
         cases.copy_to(out)
     out.write(plotting_library())
@@ -111,6 +112,17 @@ def lanes(report: Report) -> list[dict[str, str | int | None]]:
         for trials, cohort in [(arm.run.summary.run.trials, cohorts.get((arm.run.name, arm.name)))]
         for trial in range(trials)
     ]
+
+
+def _strata(report: Report) -> list[str]:
+    """In the order in which the grid's menu lists them."""
+    found = {
+        f"{key}: {value}": (key, stage_order(value))
+        for arm in report.arms
+        for key, values in arm.scores.by_stratum.items()
+        for value in values
+    }
+    return sorted(found, key=found.__getitem__)
 
 
 def address(folder: Path, page: Path) -> str:

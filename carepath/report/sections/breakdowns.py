@@ -138,7 +138,7 @@ def staging(report: Report) -> Iterator[Block]:
             yield Plot(
                 f"Confusion: {group}",
                 Matrix(of.labels, columns, shares, text, axis="Answer", side="Gold"),
-                "Numbers count tasks, and the shade is their share of the row.",
+                "Numbers count tasks, and are shaded by their share of the row.",
                 choice=arm.label if len(report.arms) > 1 else None,
                 terminal=place < in_terminal and len(of.columns) <= _MOST_CLASSES_IN_TERMINAL,
             )

@@ -162,7 +162,7 @@ function filterBar(patients, query) {
   const bar = el("div.filters",
     choose(laneHeading(), "arm", same(source.about.lanes.map((lane) => lane.label))),
     choose("Phase", "phase", phases.map((phase) => [phase, words(phase)])),
-    choose("Stratum", "stratum", same(unique(all.flatMap(strataOf)).sort())),
+    choose("Stratum", "stratum", same(unique([...source.about.strata, ...all.flatMap(strataOf)]))),
     choose("Outcome", "failure", Object.entries(FAILURES).filter(([key]) => key !== "changed" || source.about.images.length > 1).map(([key, [text]]) => [key, text])),
     el("label", "Patient", el("input", { name: "find", type: "search", placeholder: "id", value: query.get("find"), oninput: set })),
   );

@@ -1,0 +1,71 @@
+"""Fonts that have every character of a text, and how wide the text is in them."""
+
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.font_manager import FontProperties
+from matplotlib.ft2font import FT2Font
+from matplotlib.textpath import text_to_path
+
+from carepath.errors import InputError
+
+_OWN = "DejaVu Sans"
+"""It comes with matplotlib."""
+
+
+def font_for(text: str, size: float, *, bold: bool = False) -> FontProperties:
+    """Other fonts may have no bold, so only a text in Latin letters is bold."""
+    families = list(dict.fromkeys([_OWN, *(_family(x) for x in text if x != "\n")]))
+    weight = "bold" if bold and max(text, default="") < "\u0250" else "normal"
+    return FontProperties(families, size=size, weight=weight)
+
+
+def width_of(text: str, size: float, *, bold: bool = False) -> float:
+    """Of its longest line, in points."""
+    return size * max(sum(_width(x, bold) for x in line) for line in text.split("\n"))
+
+
+@cache
+def _width(character: str, bold: bool) -> float:
+    """Measured between two bars, since a space has no width of its own."""
+    font = font_for(character, 100, bold=bold)
+    framed, frame = (
+        text_to_path.get_text_width_height_descent(x, font, ismath=False)[0]
+        for x in (f"|{character}|", "||")
+    )
+    return (framed - frame) / 100
+
+
+@cache
+def _family(character: str) -> str:
+    own = font_manager.findfont(FontProperties([_OWN]))
+    if font_manager.get_font(own).get_char_index(ord(character)):
+        return _OWN
+    for path, font in _installed().items():
+        if font.get_char_index(ord(character)):
+            # Matplotlib's own list is as old as its cache, and lacks a font installed since.
+            font_manager.fontManager.addfont(path)
+            return font.family_name
+    raise InputError(
+        f"No TrueType font on this machine has the character {character!r} "
+        f"(U+{ord(character):04X}), so no figure was written. Put a .ttf or .ttc file that has it "
+        "in ~/.fonts, or install one. For Chinese: apt install fonts-wqy-microhei"
+    )
+
+
+@cache
+def _installed() -> dict[str, FT2Font]:
+    """Those that a PDF can embed as TrueType, with the most characters first."""
+    fonts = {}
+    for path in sorted(font_manager.findSystemFonts()):
+        try:
+            font = FT2Font(path)
+        except (OSError, RuntimeError):
+            continue
+        profile = font.get_sfnt_table("maxp")
+        outlined = font.scalable and profile and profile["version"] == (1, 0)
+        plain = font.style_name in ("Regular", "Book", "Medium", "Light", "Normal", "Roman")
+        # macOS has a font that draws a box for every character.
+        if outlined and plain and "lastresort" not in font.family_name.lower().replace(" ", ""):
+            fonts[path] = font
+    return dict(sorted(fonts.items(), key=lambda each: -each[1].num_glyphs))
