@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from carepath.report.blocks import Column, Figure, Table
 from carepath.report.latex import as_latex
 from carepath.report.runs import distinct_names
 
-_MAIN = ("Ranking", "Scores", "Paired contrasts")
+_MAIN = ("Ranked runs", "Scores", "Paired contrasts")
 
 
 def exports(table: Table, caveat: str, *, complete: bool = True, name: str = "") -> dict[str, str]:
@@ -69,7 +70,14 @@ def as_workbook(tables: Sequence[Table], caveat: str, *, complete: bool = True) 
     add("Contents", [["Sheet", "Caption"], *listed])
     for name, table in zip(names, tables, strict=True):
         add(name, _unrounded(table))
-    book.save(out := io.BytesIO())
+    book.save(dated := io.BytesIO())
+    # Without its dates, the same tables give the same file.
+    with ZipFile(dated) as parts, ZipFile(out := io.BytesIO(), "w") as undated:
+        for name in parts.namelist():
+            part = parts.read(name)
+            if name == "docProps/core.xml":
+                part = re.sub(rb"<dcterms:(\w+).*?</dcterms:\1>", b"", part)
+            undated.writestr(ZipInfo(name), part, ZIP_DEFLATED)
     return out.getvalue()
 
 

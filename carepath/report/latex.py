@@ -43,9 +43,11 @@ def as_latex(tables: Mapping[str, Table], caveat: str) -> str:
     needs = r"% Needs \usepackage{adjustbox,amssymb,booktabs,varwidth}."
     if not all(map(str.isascii, floats)):
         needs += r" Compile with XeLaTeX, and for Chinese \usepackage{xeCJK}."
-    # LaTeX holds only so many floats that wait for a page.
-    room = [rf"\extrafloats{{{len(floats)}}}"] * (len(floats) > 10)
-    return "\n".join([needs, *room, *floats])
+    if (number := len(floats)) > 10:  # LaTeX lets only so many floats wait for a page
+        floats.insert(
+            0, rf"\extrafloats{{{number}}}\global\advance\maxdeadcycles {5 * number}\relax"
+        )
+    return "\n".join([needs, *floats])
 
 
 def _floats(table: Table, name: str, caveat: str) -> Iterator[str]:

@@ -98,6 +98,7 @@ def test_models_that_order_everything_nothing_and_enough_land_on_the_plot(tmp_pa
     assert cli("report", *(tmp_path / name / "run" for name in expected), "--out", page).code == 0
     plots = re.findall(r'data-plot="([^"]*)"', page.read_text(encoding="utf-8"))
     [plot] = (p for p in map(json.loads, map(html.unescape, plots)) if "of tests" in p["title"])
+    [plot] = plot["panels"]
     assert plot["amounts"] == [1160, 10, 1110, 110]
     assert [series["points"][0]["value"] for series in plot["series"]] == [1, 0.25, 1, 0.5]
 

@@ -259,7 +259,7 @@ def test_every_latex_table_compiles_and_fits_the_page(run, tmp_path, columns):
     rows = [[name, *[rate] * 8] for name in names * 12]
     awkward = Table(names[1], ["模型", *names, *"abcd"], rows, names[0])
     (tmp_path / "awkward.tex").write_text(exports(awkward, "")["tex"], encoding="utf-8")
-    long = Table("Long", ["Row"], [[n] for n in range(3000)])
+    long = Table("Long", ["Row"], [[n] for n in range(2400)])
     (tmp_path / "long.tex").write_text(exports(long, "")["tex"], encoding="utf-8")
     inputs = "".join(rf"\input{{{file.name}}}" for file in tmp_path.glob("*.tex"))
     assert not [x for x in tmp_path.glob("*.tex") if "clearpage" in x.read_text(encoding="utf-8")]

@@ -39,6 +39,7 @@ def files(folder):
     [
         ("table run-{} out=o/paper.tex", "paper.tex"),
         ("table run-{} out=o/paper.csv", "paper.csv"),
+        pytest.param("table run-{} out=o/paper.pdf", "paper.pdf", marks=pytest.mark.extra),
         ("report run-{} --out o/page.html", "page.html"),
         ("report run-{} --tables o", "scores.csv"),
         ("gate run-{} milestone --out o", "acceptance.md"),

@@ -40,6 +40,48 @@ def test_the_first_page_has_results_and_loads_no_picture(run, page):
     assert not [url for url in loaded if url.endswith(".png")]
 
 
+OVERPRINTED = """(root) => {
+  const all = ".annotation-text, .legendtext, .ytick text, .nsewdrag, .bglayer .bg";
+  const boxes = [...root.querySelectorAll(all)]
+    .map((x) => [x.textContent, x.getBoundingClientRect()]);
+  const frame = root.getBoundingClientRect();
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+  const outside = (a) => a.left < frame.left || a.right > frame.right
+    || a.top < frame.top || a.bottom > frame.bottom;
+  return boxes.filter(([text, a]) => text
+    && (outside(a) || boxes.some(([, b]) => a !== b && meet(a, b)))).map(([text]) => text);
+}"""
+
+
+@pytest.mark.browser
+def test_sixteen_series_and_a_long_caption_print_over_nothing(page, tmp_path):
+    cohort = write_cohort(tmp_path, [episode()])
+    arms = "arms=[full,no_images,gold_history,no_history]"
+    for n in range(4):
+        name = f"model.name=laboratory-{n}/A-Vision-Model-{n}B-Instruct"
+        assert cli("run", *cohort, "model=random", name, arms, f"out={tmp_path}/all/{n}").code == 0
+    assert cli("report", tmp_path / "all").code == 0
+    page.goto((tmp_path / "all/report.html").as_uri())
+    plot = page.locator('[data-name="patients-still-right-by-phase"]')
+    for width in (400, 1280):
+        page.set_viewport_size({"width": width, "height": 900})
+        plot.scroll_into_view_if_needed()
+        drawn = plot.locator(".plot")
+        wide = drawn.evaluate("x => x.clientWidth")
+        drawn.locator(f'svg.main-svg[width="{wide}"] .legendtext').last.wait_for()
+        expect(plot.locator(".legendtext")).to_have_count(4)
+        expect(plot.locator(".scatterlayer .trace")).to_have_count(16)
+        assert drawn.evaluate(OVERPRINTED) == []
+        assert plot.locator(".nsewdrag").first.bounding_box()["width"] > 180
+    with page.expect_download() as saved:
+        plot.get_by_role("button", name="SVG").click()
+    saved.value.save_as(tmp_path / "plot.svg")
+    page.goto((tmp_path / "plot.svg").as_uri())
+    assert page.locator(".annotation-text").last.locator(".line").count() > 1
+    assert page.locator("svg").first.evaluate(OVERPRINTED) == []
+
+
 @pytest.mark.browser
 def test_every_phase_is_named_in_full_on_a_phone(page, tmp_path):
     phases = ("workup", "diagnosis", "staging", "treatment", "toxicity", "follow_up")

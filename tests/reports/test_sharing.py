@@ -1,6 +1,7 @@
 """`report --no-cases` holds no text of the cohort's, and no figure of fewer than five patients."""
 
 import random
+from importlib.util import find_spec
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -89,7 +90,11 @@ def test_a_marker_in_every_text_reaches_no_output(tmp_path, own):
         assert outcome.code == 0, outcome.err
         page = everything_in(out / "a.html")
         assert all(text in page for text in ("Confusion", "north", "weights", "Open answers"))
-        files = (f"{x.name} {text_of(x)}" for x in out.glob("*.[cmtx]*"))
+        if own and find_spec("matplotlib"):
+            words = "--no-cases", "--out", out / "a.html", "--figures", out
+            assert cli("report", *chosen, *words).code == 0
+            assert "weights" in text_of(out / "the-composition-gap.pdf")
+        files = (f"{x.name} {text_of(x)}" for x in out.glob("*.[cmptx]*"))
         assert not [text for text in (page, *files) if MARK in text.lower()]
 
 

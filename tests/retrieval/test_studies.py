@@ -89,7 +89,7 @@ def test_accuracy_against_budget_is_one_plot(tmp_path):
     play(tmp_path, [data], "experiment=context_length", respond=respond)
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
     plots = [json.loads(html.unescape(x)) for x in re.findall(r'data-plot="([^"]*)"', page)]
-    [plot] = [plot for plot in plots if plot["title"] == "Task accuracy against budget"]
+    [[plot]] = [plot["panels"] for plot in plots if plot["title"] == "Task accuracy against budget"]
     assert plot["steps"] == ["500 tokens", "2,000 tokens", "8,000 tokens", "whole record"]
     assert {of["name"]: [p and p["value"] for p in of["points"]] for of in plot["series"]} == {
         "full": [None, None, None, 1],

@@ -17,7 +17,7 @@ def font_for(text: str, size: float, *, bold: bool = False) -> FontProperties:
     """Other fonts may have no bold, so only a text in Latin letters is bold."""
     families = list(dict.fromkeys([_OWN, *(_family(x) for x in text if x != "\n")]))
     weight = "bold" if bold and max(text, default="") < "\u0250" else "normal"
-    return FontProperties(families, size=size, weight=weight)
+    return FontProperties(family=families, size=size, weight=weight)
 
 
 def width_of(text: str, size: float, *, bold: bool = False) -> float:
@@ -38,7 +38,7 @@ def _width(character: str, bold: bool) -> float:
 
 @cache
 def _family(character: str) -> str:
-    own = font_manager.findfont(FontProperties([_OWN]))
+    own = font_manager.findfont(FontProperties(family=[_OWN]))
     if font_manager.get_font(own).get_char_index(ord(character)):
         return _OWN
     for path, font in _installed().items():

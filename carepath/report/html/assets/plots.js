@@ -10,7 +10,7 @@ function plotting() {
 }
 
 const PAPER = { ink: "#1c2226", soft: "#5d666d", line: "#e0e1dd", card: "#ffffff" };
-const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x"];
+const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "star", "triangle-left", "hexagon", "hourglass"];
 
 function screenTheme() {
   const style = getComputedStyle(document.body);
@@ -27,7 +27,7 @@ function laneColour(number) {
 /** Plotly reads tags and %{templates} in labels, so names are escaped. Long ones are wrapped. */
 function label(text, width = 60) {
   const lines = [""];
-  for (const piece of String(text).match(/[\u2e80-\uffff]|[^\s_+/\u2e80-\uffff]{1,24}[\s_+/]*|[\s_+/]+/gu) ?? []) {
+  for (const piece of String(text).match(/[\u2e80-\uffff]|[^\s_+/\u2e80-\uffff-]{1,24}[\s_+/-]*|[\s_+/-]+/gu) ?? []) {
     const length = (lines.at(-1) + piece.trimEnd()).replace(/[\u2e80-\uffff]/g, "xx").length;
     if (lines.at(-1) && length > width) lines.push("");
     lines[lines.length - 1] += piece;
@@ -152,7 +152,7 @@ const KINDS = {
       const line = { ...estimates(series, "y", theme), mode: "lines+markers", x: spec.places[s].map(scaled) };
       if (line.x.length < 2) return [line];
       const edge = (end) => series.points.map((p) => scaled(p[end] ?? p.value));
-      const band = { x: [...line.x, ...[...line.x].reverse()], y: [...edge("high"), ...edge("low").reverse()], mode: "none", fill: "toself", fillcolor: line.line.color, opacity: 0.14, hoverinfo: "skip", showlegend: false, legendgroup: series.name };
+      const band = { x: [...line.x, ...[...line.x].reverse()], y: [...edge("high"), ...edge("low").reverse()], mode: "none", fill: "toself", fillcolor: line.line.color, opacity: 0.28 / Math.max(2, spec.series.length), hoverinfo: "skip", showlegend: false, legendgroup: series.name };
       return [band, { ...line, error_y: { visible: false }, marker: { ...line.marker, size: 6 } }];
     });
     const [y0, y1] = (spec.guide ?? []).map(scaled);
@@ -175,7 +175,7 @@ function figureOf(spec, theme, width, above = 0, below = 0) {
   const columns = across(panels, width);
   const rows = Math.ceil(panels.length / columns);
   const left = reachOf(y, true) + (y.title ? 24 : 0);
-  const headings = spec.panels.map(({ name }) => label(name, (width - left) / columns / 7.5));
+  const headings = spec.panels.map(({ name }) => label(name, (width - left) / columns / 8.2));
   const heading = panels[1] ? 8 + 15 * Math.max(...headings.map(lineCount)) : 0;
   const gap = heading + reachOf(x, false);
   const inner = rows * height + (rows - 1) * gap;
@@ -187,13 +187,13 @@ function figureOf(spec, theme, width, above = 0, below = 0) {
   const axis = ({ title, ...given }) => ({ automargin: true, fixedrange: true, zeroline: false, gridcolor: theme.line, ticklabelstandoff: 5, ...given });
   const data = panels.flatMap((panel, at) => {
     const [id, column] = [at ? at + 1 : "", at % columns];
-    const space = 26 / (width - left);
+    const space = 34 / (width - left);
     const start = (column * (1 + space)) / columns;
     const top = 1 - (Math.floor(at / columns) * (height + gap)) / inner;
     layout[`xaxis${id}`] = { ...axis(x), anchor: `y${id}`, domain: [start, Math.min(1, start + (1 + space) / columns - space)], ...(columns > 1 && x.dtick === 25 && { dtick: 50 }) };
     layout[`yaxis${id}`] = { ...axis(y), anchor: `x${id}`, domain: [Math.max(0, top - height / inner), top], showticklabels: !column };
     if (y.title && !column) layout[`yaxis${id}`].title = { text: label(y.title, Math.max(24, height / 6)), font: { size: 12, color: theme.soft }, standoff: 8 };
-    if (heading) note(`<b>${headings[at]}</b>`, { x: start, y: top, xanchor: "left", yanchor: "bottom", align: "left" });
+    if (heading) note(headings[at], { x: start, y: top, xanchor: "left", yanchor: "bottom", align: "left" });
     layout.shapes.push(...(panel.shapes ?? []).map((shape) => ({ ...shape, xref: `x${id}`, yref: `y${id}` })));
     return panel.data.map((trace) => {
       const showlegend = Boolean(trace.name) && trace.showlegend !== false && !names.has(trace.name);
@@ -204,14 +204,14 @@ function figureOf(spec, theme, width, above = 0, below = 0) {
   if (title) note(title, { x: 0.5, y: 0, yanchor: "top", yshift: -reachOf(x, false), font: { color: theme.soft } });
 
   const showlegend = names.size > 1;
-  const perLine = Math.max(1, Math.floor((width - 20) / (50 + 6.5 * Math.min(36, Math.max(0, ...[...names].map((name) => name.length))))));
+  const perLine = Math.max(1, Math.floor((width - left - 20) / (50 + 7 * Math.min(36, Math.max(0, ...[...names].map((name) => name.length))))));
   const legend = showlegend ? 8 + (6 + 15 * Math.max(...[...names].map(lineCount))) * Math.ceil(names.size / perLine) : 0;
   const margin = { l: left, r: 20, t: above + legend + heading + 8, b: reachOf(x, false) + (title ? 6 + 15 * lineCount(title) : 0) + below };
   const whole = inner + margin.t + margin.b;
   Object.assign(layout, {
     width, height: whole, margin, showlegend, dragmode: false, paper_bgcolor: theme.card, plot_bgcolor: theme.card, hovermode: "closest",
     font: { family: getComputedStyle(document.body).fontFamily.replaceAll('"', "'"), size: 12, color: theme.ink },
-    legend: { orientation: "h", xref: "container", x: 0, yanchor: "bottom", y: 1 + (heading + 6) / inner, maxheight: 2000, tracegroupgap: 0 },
+    legend: { orientation: "h", x: 0, yanchor: "bottom", y: 1 + (heading + 6) / inner, maxheight: 2000, tracegroupgap: 0 },
   });
   return { data, layout };
 }
