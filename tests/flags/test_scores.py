@@ -1,3 +1,4 @@
+import re
 import shutil
 
 from carepath import open_run
@@ -66,7 +67,9 @@ def test_the_finding_on_images_leaves_out_tasks_whose_text_gives_the_answer(tmp_
         found = summary(tmp_path / str(limit))["findings"]["images"]
         assert [(c["n"], c["given_away"]) for c in found["contrasts"]] == [(n, 4)]
         assert "4 tasks whose text gives the answer" in found["text"]
-    assert "Given away" in (tmp_path / "12/report.html").read_text()
+    page = (tmp_path / "12/report.html").read_text()
+    assert "Given away" in page
+    assert re.findall(r'class="score c(\d)"', page) == ["0", "0", "1", "1"]  # an arm's one colour
     assert found["verdict"] == "inconclusive" and "no control changed" not in found["text"]
 
 

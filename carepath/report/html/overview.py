@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from markupsafe import Markup
@@ -15,7 +15,7 @@ from carepath.report.exports import exports, slug
 from carepath.report.panels import panels_of
 from carepath.report.runs import Report
 from carepath.report.sections import sections_of
-from carepath.report.sections.headline import run_warnings
+from carepath.report.sections.headline import UNFLAGGED, run_warnings
 
 _FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
 MOST_ROWS = 2000
@@ -164,9 +164,10 @@ def _cell(cell: str | Figure | None) -> list[str]:
 def _meters(table: Table) -> Markup:
     names, *columns = table.columns
     heads = tag("div.score.heads", tag("div"), [tag("b", column.heading) for column in columns])
+    arms = [*accumulate(not str(name).endswith(UNFLAGGED) for name in names.cells)]
     rows = [
         tag(
-            f"div.score.c{row % 10}",
+            f"div.score.c{(arms[row] - 1) % 10}",
             tag("div.name", tag("i.swatch"), str(name)),
             [_meter(column.cells[row]) for column in columns],
         )
