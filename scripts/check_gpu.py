@@ -1,8 +1,20 @@
 """Check the local engines and the embedder on a GPU, with nothing to download.
 
 Qwen3-VL and InternVL are built at about 2B parameters with random weights, and play synthetic
-patients. docs/local-models.md says what each part checks. Each runs in a process of its own, and
-one that takes more than 8 minutes is ended and is not met.
+patients. Each part runs in a process of its own, and one that takes more than 8 minutes is ended
+and is not met. Parts that need a missing extra, `vllm` or `retrieval`, are left out and named.
+
+  replies    In float32, the batched path gives the replies of one plain `generate` per request. It
+             still does when it must shrink its batch, with room for only one request.
+  bfloat16   At each token, the plain path's logits are within 20% of those in float32, and the
+             batched path's are at most twice as far off. Both choose the same word at most steps.
+  speed      The batched path has 4 times the plain path's throughput, without loading.
+  vllm       vLLM answers every request. Its throughput beside `LLM.chat` is printed.
+  cache, vllm_cache
+             With a prefix cache that holds two and a half of eight patients, at most 1.15 times as
+             many prompt tokens are computed as with `concurrency=1`.
+  retrieval  The embedder and the reranker choose the GPU, and give a text the same bits whatever
+             is in its batch.
 
 It is meant for a GPU of 24 GiB or more, takes 5 GiB of disk, and exits 1 if a check is not met.
 `--small` takes the same steps on a CPU with tiny models, but for those on speed and on vLLM.
