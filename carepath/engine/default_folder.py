@@ -67,7 +67,8 @@ def _is_same(run: Manifest, saved: Tree, given: Tree, fixed: Mapping[str, Tree])
     used[MODEL] = run.config[MODEL] | {
         "revision": run.config[MODEL].get("revision") or run.model.settings.get("revision")
     }
-    used |= {"cohort": run.cohort.settings, _TOP: fixed[_TOP] | run.config | run.requests.settings}
+    older = fixed[_TOP] | {"confidence": None}  # for the keys that came after the run
+    used |= {"cohort": run.cohort.settings, _TOP: older | run.config | run.requests.settings}
     for owner, values in fixed.items():
         then = {k: v for k, v in _typed(saved, owner).items() if v is not None}
         keys = values if owner == _TOP else then | _typed(given, owner)
