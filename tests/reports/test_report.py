@@ -201,8 +201,10 @@ def test_data_frames(tmp_path):
     assert opened.contrasts.set_index("metric").loc["strict", "lost"] == 2
 
 
+@pytest.mark.extra
 def test_the_commands_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for words in doc_commands("docs/reports.md"):
         assert cli(*words).code == 0
-    assert Path("comparison-no-cases.html").is_file() and any(Path("tables").glob("*.tex"))
+    assert Path("comparison-no-cases.html").is_file() and Path("results.pdf").is_file()
+    assert {".tex", ".pdf"} < {file.suffix for file in Path("paper").iterdir()}
