@@ -1,13 +1,17 @@
 """The examples on the core pages, run as typed, and what holds for every page."""
 
 import re
+import runpy
 import sys
 from pathlib import Path
 
 import pytest
 
-from carepath.cli import COMMANDS
+from carepath._util.settings import Settings
+from carepath.cli import COMMANDS, main
 from carepath.config.schema import Config
+from carepath.synth.recipe import Recipe
+from carepath.training.export import SftExport
 from tests.helpers import ROOT, Server, cli, completion, doc_blocks, doc_commands, summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,17 +59,16 @@ def counting(received):
     return completion("Answer: A") | {"usage": {"prompt_tokens": tokens, "completion_tokens": 3}}
 
 
-def test_readme():
-    commands = [
-        [w.replace("patients=20", "patients=2") for w in c] for c in doc_commands("README.md")
-    ]
+def test_tutorial():
+    """With a served model, as its third step offers."""
     with Server(counting, "/weights") as server:
-        codes = {}
-        for words in commands:
-            outcome = cli(*(word.replace("http://127.0.0.1:8000/v1", server.url) for word in words))
-            codes[words[0]] = max(outcome.code, codes.get(words[0], 0))
-    assert codes == {"synth": 0, "doctor": 0, "run": 0, "table": 0}
-    assert summary("runs/b")["usage"]["model"]["reused"] > 0 and "no_images" in outcome.out
+        served = ["model=openai", f"model.base_url={server.url}"]
+        show, run, synth, check = doc_commands("docs/tutorial.md")
+        fewer = [word.replace("patients=20", "patients=2") for word in synth]
+        shown, ran, *rest = (cli(*words) for words in (show, run + served, fewer, check))
+    assert [each.code for each in (shown, ran, *rest)] == [0] * 4
+    assert doc_blocks("docs/tutorial.md", "text")[0] in shown.out
+    assert "conflicting_images" in ran.out and "2 synthetic" in rest[1].out
 
 
 def test_models():
@@ -94,10 +97,25 @@ def test_extending():
     assert scored["usage"]["model"]["calls"] == 6
 
 
-def test_the_reference_names_every_command_and_key():
+def test_the_reference_names_every_command():
     page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
-    names = {*COMMANDS, *Config.model_fields} - {"choices"}
-    assert {name for name in names if not re.search(rf"`{name}\b", page)} == set()
+    assert {name for name in COMMANDS if not re.search(rf"`{name}\b", page)} == set()
+
+
+def test_the_tables_of_keys_are_the_codes_and_explain_each():
+    page = runpy.run_path(str(ROOT / "scripts/write_keys.py"))["page"]()
+    assert page == (ROOT / "docs/keys.md").read_text("utf-8"), "run scripts/write_keys.py"
+    assert [row for row in page.splitlines() if row.endswith("|  |")] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example_and_the_keys(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    text = capsys.readouterr().out
+    assert re.search(rf"^ +carepath {command} ", text, re.MULTILINE)
+    keys = {"run": Config, "synth": Recipe, "export": SftExport}.get(command, Settings).model_fields
+    assert {*keys} - {"choices", "episode", "task"} - {*re.findall(r"\w+", text)} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -112,6 +130,6 @@ def test_links_lead_somewhere(page):
     assert not broken
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+def test_the_site_lists_every_page():
+    listed = re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    assert sorted(listed) == [page.name for page in PAGES[1:]]

@@ -144,7 +144,7 @@ def test_retrieval_that_finds_an_old_note_helps(tmp_path):
 
 def test_the_guides_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    demo, synth, own = doc_commands("docs/findings.md")
+    demo, (synth, own) = ["run", "experiment=demo"], doc_commands("docs/findings.md")
     assert cli(*synth, "patients=2", "matrix=96", "sequences=[t1c]", "workers=1").code == 0
     with Server() as server:
         for words in ([*demo, "cohort.patients=2"], [*own, "image_size=32"]):

@@ -3,6 +3,9 @@
 Takes the same keys as `run`. Every fault is listed, by file and place. With -m, every run of a
 sweep is checked, and their sizes and prices are added up. Flags are doubts about the record, such
 as a scan from after the cutoff or a report that states the answer; --flags writes them to a file.
+
+example:
+  carepath check cohort=tables cohort.path=cohort --flags cohort/flags.csv
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Takes the same keys as `run`. The cohort only sets how large the requests are: nothing of a patient
 is sent, and nothing is stored.
+
+example:
+  carepath doctor model=openai model.name=my-vlm model.base_url=http://127.0.0.1:8000/v1
 """
 
 import argparse

@@ -1,7 +1,10 @@
 """Write a run as training data, as logs for Inspect, or as its benchmark's prediction file.
 
+example:
+  carepath export runs/a format=inspect out=logs
+
 keys:
-  arm=NAME      which arm (default: the first)
+  arm=NAME      which arm (default: the first, or all for Inspect)
   trial=N       which trial, counted from 0 (default 0)
 
 training data, for TRL's SFTTrainer:

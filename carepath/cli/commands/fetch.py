@@ -2,6 +2,9 @@
 
 Takes the same keys as `run`. Files go to the Hugging Face cache ($HF_HOME) and to CarePath's
 ($CAREPATH_CACHE). On the node, point both at the same folders and set HF_HUB_OFFLINE=1.
+
+example:
+  carepath fetch cohort=npcbench model=qwen3_vl
 """
 
 import argparse

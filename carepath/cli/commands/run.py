@@ -7,14 +7,16 @@ examples:
       model=openai model.name=NAME model.base_url=http://127.0.0.1:8000/v1 out=runs/a
   carepath run -m model=vllm model.name=A,B,C jobs=3 out=runs/sweep
 
-common keys (docs/configuration.md has them all):
-  cohort, cohort.path, limit            which patients
-  model, model.name, model.max_tokens   which model
-  arms, experiment                      how the evidence is presented
-  slices, plane, image_size             which pictures
-  out, concurrency, seed, trials        how to run
-  jobs                                  with -m: how many runs at once, each on GPUs of its own
-  from=RUN                              an earlier run's settings, and its replies that still hold
+keys (the manual's page "Keys" explains each):
+  patients   cohort, cohort.path, limit
+  model      model, model.name, model.base_url, model.max_tokens, judge, aux
+  arms       arms, experiment, arm.NAME.KEY, probes, prompt, vote, context_tokens, embedder
+  pictures   slices, plane, image_size, max_pictures, window, mri_window, marks, captions,
+             montage, send_as, slice_labels, align_visits
+  scoring    extraction, matching, confidence, risk, on_overflow, trained_on
+  running    out, seed, trials, concurrency, executor, budget, allow_hosts, config_dir
+  sweeps     jobs, for how many runs of -m play at once, each on GPUs of its own
+  earlier    from=RUN takes a run's settings and replies, and reuse=RUN its replies alone
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """List the volumes in a file or folder of scans, with warnings.
 
 The first column is what an entry's `series` takes to pick a volume from that same path.
+
+example:
+  carepath scan export/patient-1 --sheet
 """
 
 import argparse

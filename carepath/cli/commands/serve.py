@@ -2,6 +2,9 @@
 
 It listens on 127.0.0.1 only, and the link that it prints is the key. From another machine, use
 --port N and a tunnel: ssh -L N:127.0.0.1:N HOST
+
+example:
+  carepath serve runs/a --port 8765
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Takes the same keys as `run`. The default is the first patient's last task, in the first arm;
 choose another with 'arms=[NAME]'. Pictures go to out=DIR (default: shown/).
+
+example:
+  carepath show task=t-stage 'arms=[bm25]'
 """
 
 import argparse

@@ -1,0 +1,66 @@
+site_name: CarePath
+strict: true
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+extra_css: [site.css]
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - tutorial.md
+  - Guides:
+      - compare.md
+      - findings.md
+      - own-patients.md
+      - retrieval.md
+      - explain.md
+      - confidence.md
+      - rubrics.md
+      - training.md
+  - Running:
+      - configuration.md
+      - keys.md
+      - runs.md
+      - reuse.md
+      - privacy.md
+  - Patients:
+      - episodes.md
+      - tables.md
+      - fhir.md
+      - flags.md
+      - imaging.md
+      - volumes.md
+      - synthetic.md
+  - Public benchmarks:
+      - npcbench.md
+      - mtbbench.md
+      - glioma.md
+      - vqa.md
+  - Models:
+      - models.md
+      - doctor.md
+      - local-models.md
+      - clusters.md
+      - human.md
+  - Experiments:
+      - arms.md
+      - experiments.md
+      - orders.md
+      - environment.md
+  - Results:
+      - answers.md
+      - statistics.md
+      - reports.md
+      - gate.md
+  - The project:
+      - glossary.md
+      - limits.md
+      - speed.md
+      - architecture.md
+      - extending.md
+      - contributing.md
