@@ -86,7 +86,7 @@ def test_eight_models_by_seven_arms_fit_and_no_text_meets_another(kind, runs, sh
     scores = Summary.model_validate(summary(runs[0]))
     report = Report([Run(name, scores) for name in MODELS])
     (page,) = pdfplumber.open(io.BytesIO(printed(panels_of(CROWDED[kind], report)))).pages
-    assert page.width / 72 == pytest.approx(6.75 if kind is Matrix else 3.25)
+    assert page.width / 72 * 2.54 == pytest.approx(16 if kind is Matrix else 8)
     assert page.height / 72 < 8.6
     assert min(x["size"] for x in page.chars if x["upright"]) > 5.99
     assert all(0 <= x["x0"] <= x["x1"] <= page.width for x in page.chars)
@@ -104,7 +104,7 @@ def test_eight_models_by_seven_arms_fit_and_no_text_meets_another(kind, runs, sh
 
 def test_series_differ_without_their_colours(sheets):
     printed({"": Lines(STEPS[:1], each_arm([0.5])[::7])})
-    assert len({line.get_marker() for line in sheets[0].figure.axes[0].lines}) == 8
+    assert len({line.get_marker() for line in sheets[0].figure.axes[0].lines} - {"None"}) == 8
 
 
 def test_the_tables_figure_has_each_cells_value_interval_and_baseline(runs, tmp_path, sheets):

@@ -68,10 +68,14 @@ def draw(title: str, subject: str, panels: Panels, note: str, caveat: str) -> Sh
 
 
 def _lines(sheet: Sheet, panels: Mapping[str, Lines]) -> str:
-    sheet.legend(styles := _styles(panels, joined=True))
+    styles = _styles(panels, joined=True)
+    constants = {heading: _constants(data.series) for heading, data in panels.items()}
+    sheet.legend(styles | ({_CONSTANT: _BASELINE} if any(constants.values()) else {}))
     x = named(next(iter(panels.values())).steps)
     every = grid(sheet, [*panels], x, percents(), _height(panels))
-    for axes, data in zip(every, panels.values(), strict=True):
+    for axes, (heading, data) in zip(every, panels.items(), strict=True):
+        for step, baseline in constants[heading].items():
+            axes.plot([step - 0.5, step + 0.5], [baseline] * 2, **_BASELINE)
         for at, series in enumerate(data.series):
             dodge = min(0.5 / len(data.series), 0.08) * (at - (len(data.series) - 1) / 2)
             xs = [step + dodge for step in range(len(data.steps))]
@@ -146,7 +150,11 @@ def _matrix(sheet: Sheet, panels: Mapping[str, Matrix]) -> str:
             same = data.rows[row] == data.columns[column]
             right |= same
             shade = "white" if share is None else _SHADES(float(share))
-            edge = {"edgecolor": INK if same else "white", "linewidth": 0.7, "zorder": 1 + same}
+            edge: Style = {
+                "edgecolor": INK if same else "white",
+                "linewidth": 0.7,
+                "zorder": 1 + same,
+            }
             axes.add_patch(
                 Rectangle((column - 0.5, row - 0.5), 1, 1, fc=shade, clip_on=False, **edge)
             )
@@ -160,18 +168,14 @@ def _scatter(sheet: Sheet, panels: Mapping[str, Scatter]) -> str:
     first = next(iter(panels.values()))
     amounts = [amount for data in panels.values() for amount in data.amounts]
     log = min(amounts) > 0 and max(amounts) / min(amounts) > 30
-    baselines = {
-        heading: {x.baseline for s in data.series for x in _points(s) if x}
-        for heading, data in panels.items()
-    }
-    constant = all(len(found) == 1 and None not in found for found in baselines.values())
+    constants = {heading: _constants(data.series) for heading, data in panels.items()}
     styles = _styles(panels)
-    sheet.legend(styles | ({_CONSTANT: _BASELINE} if constant else {}))
+    sheet.legend(styles | ({_CONSTANT: _BASELINE} if any(constants.values()) else {}))
     scale = _amounts(amounts, first.axis, log=log)
     every = grid(sheet, [*panels], scale, percents(first.side), _height(panels))
     for axes, (heading, data) in zip(every, panels.items(), strict=True):
-        for baseline in baselines[heading] if constant else ():
-            axes.axhline(baseline or 0, **_BASELINE)
+        for baseline in constants[heading].values():
+            axes.axhline(baseline, **_BASELINE)
         for series, amount in zip(data.series, data.amounts, strict=True):
             style = styles[series.name]
             _estimates(axes, [math.log10(amount) if log else amount], _points(series), style)
@@ -225,6 +229,13 @@ def _points(series: Series) -> list[Figure | None]:
     return [*map(figure, series.points)]
 
 
+def _constants(series: Sequence[Series]) -> dict[int, float]:
+    """The baseline at each place where all the series have the same one."""
+    places = zip(*map(_points, series), strict=True)
+    found = enumerate([*{x.baseline for x in points if x}] for points in places)
+    return {at: of[0] for at, of in found if len(of) == 1 and of[0] is not None}
+
+
 def _style(series: Series, at: int, *, joined: bool = False, small: bool = False) -> dict[str, Any]:
     colour, symbol = _COLOURS[at % len(_COLOURS)], series.symbol
     hollow = symbol.endswith("-open") if symbol else at % 2
@@ -255,7 +266,7 @@ def _styles(
 def _ends(points: Sequence[Figure | None]) -> Iterator[list[float]]:
     """The values, and the low and high ends of their intervals."""
     for end in ("value", "low", "high"):
-        found = (x and getattr(x, end) for x in points)
+        found = (getattr(x, end, None) for x in points)
         yield [math.nan if x is None else x for x in found]
 
 

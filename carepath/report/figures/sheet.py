@@ -21,8 +21,8 @@ from matplotlib.transforms import Affine2D, Bbox
 from carepath._util.console import printable
 from carepath.report.figures.fonts import font_for, width_of
 
-COLUMN, PAGE = 234.0, 486.0
-"""3.25 and 6.75 inches."""
+COLUMN, PAGE = 8 / 2.54 * 72, 16 / 2.54 * 72
+"""8 and 16 cm, which fit LaTeX's two-column article as they are."""
 SIZE, SMALL = 7.0, 6.0
 LEADING = 1.25
 INK, SOFT, FAINT = "#111111", "#4d4d4d", "#dddddd"
