@@ -74,6 +74,13 @@ def test_word_keeps_rows_and_headers_and_leaves_out_comments(tmp_path):
     ]
 
 
+def math(kind, **parts):
+    inner = "".join(f"<m:{k}><m:r><m:t>{text}</m:t></m:r></m:{k}>" for k, text in parts.items())
+    space = "http://schemas.openxmlformats.org/officeDocument/2006/math"
+    return f'<m:oMath xmlns:m="{space}"><m:{kind}>{inner}</m:{kind}></m:oMath>'
+
+
+RAISED = '<w:position w:val="8"/><w:sz w:val="19"/>'  # as LibreOffice 7.4 saves a superscript
 BOX = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
 
 
@@ -96,6 +103,10 @@ BOX = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
         (run("T3") + run(" died", "<w:vanish/>"), "T3"),
         (run("T3") + run(" N1", '<w:vanish w:val="0"/>'), "T3 N1"),
         (run("10") + run("5", '<w:vertAlign w:val="superscript"/>'), "10^5"),
+        (run("10") + run("1", RAISED) + run("2", RAISED) + run("/L"), "10^12/L"),
+        (run("T", '<w:position w:val="1"/>') + run("3", '<w:position w:val="-2"/>'), "T3"),
+        (math("sSup", e="10", sup="9"), "10^9"),
+        (math("f", num="3", den="12"), "3/12"),
         (run("T2", "<w:strike/>") + run(" T3", '<w:strike w:val="0"/>'), "~~T2~~ T3"),
         (
             f"<w:r><mc:AlternateContent><mc:Choice><w:drawing>{BOX}</w:drawing></mc:Choice>"

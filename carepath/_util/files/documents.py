@@ -29,6 +29,14 @@ _UNSEEN = (
     "[not(@*='0' or @*='false')]]"
     " | //*[local-name()='strike' or local-name()='dstrike'][@*='0' or @*='false']"
 )
+# The library reads 10⁵ as 105 where the 5 is only raised, as LibreOffice does, or in an equation.
+_FIRST_TEXT = "/descendant::*[local-name()='t'][1]"
+_SIGNS = {
+    "^": f"//*[local-name()='sup']{_FIRST_TEXT}"
+    " | //*[local-name()='r'][*/*[local-name()='position']/@* > 3][string-length() < 4]"
+    f"[not(preceding-sibling::*[1]/*/*[local-name()='position']/@* > 3)]{_FIRST_TEXT}",
+    "/": f"//*[local-name()='den']{_FIRST_TEXT}",
+}
 # Word's "Insert symbol" stores a font and a place in it, which by itself would make ≥5 read ³5.
 _SYMBOLS = {
     "Symbol": dict(zip("£³±´°»®\xad¯·abgm-+<>", "≤≥±×°≈→↑↓•αβγμ−+<>", strict=True)),
@@ -95,6 +103,9 @@ def _as_printed(path: Path) -> io.BytesIO:
                 unseen.getparent().remove(unseen)
             for mark in list(root.iter("{*}sym", "{*}noBreakHyphen", "{*}dstrike")):
                 _spell(mark, path)
+            for sign, query in _SIGNS.items():
+                for text in root.xpath(query):
+                    text.text = sign + (text.text or "")
             if "w" in root.nsmap and "r" not in root.nsmap:  # the library looks it up, used or not
                 etree.cleanup_namespaces(root, {"r": _RELATIONS}, keep_ns_prefixes=["r"])
             copy.writestr(part.filename, etree.tostring(root))
