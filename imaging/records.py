@@ -53,9 +53,9 @@ class Source:
     """The files of one timeline entry.
 
     Several volumes in `paths` are sequences of one study, shown at the same physical planes.
-    `names` names them, one for each path. `series` picks among the volumes of a path that holds
-    more than one, and `mask_labels` among a mask's structures or labels. `baseline` is the earlier
-    scan whose planes `align_visits` shows. `label` may say that a scan is PET.
+    `series` picks among the volumes of a path that holds more than one, and `mask_labels` among a
+    mask's structures or labels. `names` has one for each path, or else for each volume picked.
+    `baseline` is the earlier scan whose planes `align_visits` shows. `label` may say it is PET.
     """
 
     paths: tuple[Path, ...]
@@ -67,7 +67,7 @@ class Source:
     baseline: "Source | None" = field(default=None, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.names and len(self.names) != len(self.paths):
+        if self.names and len(self.names) != len(self.paths) and not self.series:
             raise ImagingError(f"There are {len(self.names)} names for {len(self.paths)} paths.")
 
 

@@ -290,15 +290,23 @@ class Renderer:
         from imaging.discover import choose_volumes
 
         named: list[tuple[tuple[Path, ...], str | None]] = [(source.paths, None)]
-        if source.names:
+        if by_path := len(source.names) == len(source.paths):
             named = [((path,), name) for path, name in zip(source.paths, source.names, strict=True)]
-        return [
-            (_as_named(volume, name, paths, source.label), name)
+        found = [
+            (volume, name, paths)
             for paths, name in named
             for volume in choose_volumes(
                 self._current_headers(paths), source.series, several=len(named) > 1
             )
         ]
+        if source.names and not by_path:
+            if len(source.names) != len(found):
+                raise ImagingError(
+                    f"{source.paths[0]}: `sequences` has {len(source.names)} names, and `series` "
+                    f"picks {len(found)}. Give a name for each."
+                )
+            found = [(v, name, p) for (v, _, p), name in zip(found, source.names, strict=True)]
+        return [(_as_named(v, name, paths, source.label), name) for v, name, paths in found]
 
     def _current_headers(self, paths: tuple[Path, ...]) -> Headers:
         versions = tuple(self._hashes.unchanged(path, read=False).version for path in paths)

@@ -165,7 +165,7 @@ class Evidence(_Record):
 
     @model_validator(mode="after")
     def _check_scans(self) -> Self:
-        if self.sequences and len(self.sequences) != len(self.path):
+        if self.sequences and len(self.sequences) != len(self.path) and not self.series:
             raise ValueError("`sequences` needs one name for each `path`")
         if self.mask_label and not self.mask:
             raise ValueError("`mask_label` picks from a `mask`, and there is none")

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from carepath._util.files import Encoding
 from carepath._util.files.text import cohort_text
 from carepath._util.settings import Settings, UserPath
@@ -34,7 +36,9 @@ class Import(Settings):
     out: UserPath
     """The folder that gets the tables, outside the hand-over."""
     dates: Literal["day_first", "month_first"] | None = None
-    """How to read a date such as 03-04-2024 in a path."""
+    """How to read a date such as 03-04-2024 in a path or a report."""
+    turnaround_days: int | None = Field(default=None, ge=0, le=3650)
+    """The most days that a result takes. Without it, one with no date of release is left out."""
     patients: UserPath | None = None
     """The spreadsheet with a row for each patient, if it is not found."""
     encoding: Encoding | None = None
@@ -65,7 +69,7 @@ def import_handover(folder: Path, settings: Import) -> list[str]:
 def _read(root: Path, settings: Import) -> tuple[Found, Spreadsheet | None]:
     found = Found()
     files = sort_files(root, found, settings.encoding)
-    _read_records(files, found)
+    _read_records(files, found, settings.turnaround_days)
     acquired = Acquired(filter(is_bids_table, files.tables), found)
     sheet = _spreadsheet(root, files, found, settings.patients)
     day_first = None if settings.dates is None else settings.dates == "day_first"
@@ -84,7 +88,7 @@ def _read(root: Path, settings: Import) -> tuple[Found, Spreadsheet | None]:
     place_studies(files, owners, names, found, settings.encoding)
     placer = Placer(names, acquired, found, settings.encoding)
     placer.place_volumes(files.volumes)
-    placer.place_documents(files.documents)
+    placer.place_documents(files.documents, settings.turnaround_days)
     found.events[recorded:] = sorted(found.events[recorded:], key=lambda event: event.at)
     found.events.sort(key=lambda event: natural_key(event.patient))
     found.unplaced += _of_no_kind(files, found)
@@ -92,7 +96,7 @@ def _read(root: Path, settings: Import) -> tuple[Found, Spreadsheet | None]:
     return found, sheet
 
 
-def _read_records(files: Files, found: Found) -> None:
+def _read_records(files: Files, found: Found, turnaround: int | None) -> None:
     stems = {(file.parent, file.name.partition(".")[0]) for file in files.volumes}
     records = []
     for file in files.records:
@@ -100,7 +104,7 @@ def _read_records(files: Files, found: Found) -> None:
             found.unplaced.append(Unplaced(file, "the description of a volume", ""))
         else:
             records.append(file)
-    fhir = read_fhir(records)
+    fhir = read_fhir(records, turnaround)
     found.events += fhir.events
     found.unplaced += fhir.unplaced
     found.patients += fhir.patients

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from carepath.errors import InputError
 from carepath.handover.bids import Acquired
 from carepath.handover.names import Name, Names
 from carepath.handover.rows import Doubt, Event, Found, Unplaced, cell_of
-from carepath.handover.series import Series, propose
+from carepath.handover.series import Series, names_of, propose
+from carepath.handover.signing import known_on
 from carepath.handover.studies import MASK
 from imaging import ImagingError, Volume
 from imaging.discover import volumes_at
@@ -65,19 +67,21 @@ class Placer:
             raise Doubt("two dates", f"Its path and its BIDS table have {texts}. Make them agree.")
         return patient, min(days) if days else self._names.day(name, patient)
 
-    def place_documents(self, files: Sequence[Path]) -> None:
+    def place_documents(self, files: Sequence[Path], turnaround: int | None) -> None:
         seen: dict[tuple[str, date, bytes], str] = {}
         with progress("documents", len(files)) as advance:
             for file in files:
                 try:
-                    self._found.events.append(self._document(file, seen))
+                    self._found.events.append(self._document(file, seen, turnaround))
                 except Doubt as doubt:
                     self._found.unplaced += doubt.about([file])
                 except InputError as error:
                     self._found.unplaced.append(Unplaced.damaged(file, error))
                 advance()
 
-    def _document(self, file: Path, seen: dict[tuple[str, date, bytes], str]) -> Event:
+    def _document(
+        self, file: Path, seen: dict[tuple[str, date, bytes], str], turnaround: int | None
+    ) -> Event:
         name = self._names.of_file(file)
         parts = name.rest().split("/")
         if _NO_RECORD.search(parts[-1]) or any(map(_NO_RECORD.fullmatch, parts)):
@@ -87,7 +91,9 @@ class Placer:
             )
         patient, day = self._locate(file, name)
         path = cell_of(file, self._names.root, alone=True)
-        letters = "".join(read_document(file, self._encoding).split())
+        text = read_document(file, self._encoding)
+        day = known_on(day, name.rest(), text, self._names.day_first, turnaround)
+        letters = "".join(text.split())
         first = seen.setdefault((patient, day, hashlib.sha256(letters.encode()).digest()), path)
         if first != path:
             raise Doubt("a second copy", "")
@@ -120,11 +126,10 @@ class Placer:
         other = Doubt("a series that is not proposed", "To show it, give it a row in events.csv.")
         for (patient, day, label), own in studies.items():
             file_of = {series.volume: file for file, series in own}
-            shown = [file_of.pop(each.volume) for each in propose([series for _, series in own])]
-            path = tuple(cell_of(file, self._names.root) for file in shown)
-            self._found.events.append(
-                Event(patient=patient, at=str(day), kind="imaging", label=label, path=path)
-            )
+            chosen = propose([series for _, series in own])
+            path = tuple(cell_of(file_of.pop(each.volume), self._names.root) for each in chosen)
+            study = Event(patient=patient, at=str(day), kind="imaging", label=label, path=path)
+            self._found.events.append(replace(study, sequences=names_of(chosen)))
             self._found.unplaced += other.about(file_of.values())
 
     def _volume(self, file: Path) -> tuple[str, date, Series]:

@@ -178,7 +178,7 @@ class Names:
     """Reads the paths of one hand-over."""
 
     def __init__(self, root: Path, roster: Roster, day_first: bool | None) -> None:
-        self.root, self.roster, self._day_first = root, roster, day_first
+        self.root, self.roster, self.day_first = root, roster, day_first
         self.born: dict[str, date | None] = {}
         self.respelt: dict[str, str] = {}
         """The patients who were found under an id with other leading zeros, and that id."""
@@ -186,13 +186,13 @@ class Names:
         self._spellings: defaultdict[Key, set[Key]] = defaultdict(set)
 
     def of_file(self, file: Path) -> Name:
-        return Name(file.relative_to(self.root).as_posix(), self.roster, self._day_first)
+        return Name(file.relative_to(self.root).as_posix(), self.roster, self.day_first)
 
     def of_folder(self, folder: Path) -> Name:
         return self.of_part(folder.relative_to(self.root).as_posix())
 
     def of_part(self, folders: str) -> Name:
-        return Name(f"{folders}/", self.roster, self._day_first)
+        return Name(f"{folders}/", self.roster, self.day_first)
 
     def meet(self, paths: Iterable[Name]) -> None:
         """Take the ids that these paths have, and no other source, for patients."""

@@ -24,6 +24,7 @@ class Event:
     text: str = ""
     path: tuple[str, ...] = ()
     series: str = ""
+    sequences: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,10 +23,11 @@ _CONTRAST = re.compile(
     r"\+ ?c(?![a-z])|c ?\+|增强|t1w?i?[-_ ]?(ce?|gd)(?![a-z])|cet1|"
     r"(?<![a-z])(?<!non[-_ ])(?<!pre[-_ ])(?<!no[-_ ])(ce|gd|gado?|post|contrast)(?![a-z])"
 )
+_NO_STAGE = r"(?!\d|[a-d]?[-_ ]?n[0-3x](?!\d))"  # as in T2N0
 _WEIGHTS = {
     "FLAIR": re.compile(r"^(?!.*t1).*(flair|dark[-_ ]?fluid)"),
-    "T2": re.compile(r"(?<![a-bd-z])t2(?!\d)|stir"),
-    "T1": re.compile(r"t1(?!\d)|mprage|bravo|spgr|vibe|lava"),
+    "T2": re.compile(rf"(?<![a-bd-z])t2{_NO_STAGE}|stir"),
+    "T1": re.compile(rf"t1{_NO_STAGE}|mprage|bravo|spgr|vibe|lava"),
 }
 _HARD_KERNEL = re.compile(r"bone|lung|骨|肺")
 _ORDER = ("T1", "T2", "FLAIR", "T1 with contrast", "CT", "PET")
@@ -72,6 +73,12 @@ def propose(series: Sequence[Series]) -> list[Series]:
         if is_new and len(chosen) < MOST and _lies_with(lead.volume, each.volume):
             chosen.setdefault(each.sequence or each.name, each)
     return [chosen[key] for key in (*_ORDER, *sorted(chosen.keys() - {*_ORDER})) if key in chosen]
+
+
+def names_of(chosen: Sequence[Series]) -> str:
+    """What a model is told. A lone volume has no name, since its folder `T2` may be a stage."""
+    names = [each.sequence for each in chosen if each.sequence and each.volume.oriented]
+    return "|".join(names) if len(names) == len(chosen) > 1 else ""
 
 
 def _merit(series: Series) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from carepath._util.wording import some
 from carepath.cohort.source import Findings
-from carepath.cohort.tables.columns import EVENTS
+from carepath.cohort.tables.columns import EVENTS, SUMS
 from carepath.cohort.tables.sheets import plain, read_table
 from carepath.errors import InputError
 from carepath.handover.roster import Key, key_of, unpadded
@@ -93,7 +93,7 @@ def read_spreadsheet(file: Path, ids: Collection[Key], words: Collection[Key]) -
         if other != heading and cells != [str(n + 1) for n in range(len(cells))]
     ]
     rows = zip(columns[heading], *others, strict=True)
-    patients = {patient: list(filter(None, rest)) for patient, *rest in rows if patient}
+    patients = {p: list(filter(None, rest)) for p, *rest in rows if p and not SUMS.fullmatch(p)}
     return Spreadsheet(file, heading, patients, max(matched.values()))
 
 

@@ -13,7 +13,7 @@ from carepath.handover.headers import Header
 from carepath.handover.names import Names
 from carepath.handover.owners import Group
 from carepath.handover.rows import Doubt, Event, Found, Unplaced, cell_of
-from carepath.handover.series import Series, propose
+from carepath.handover.series import Series, names_of, propose
 from carepath.handover.walk import Files
 from imaging import ImagingError, Volume
 from imaging.discover import volumes_at
@@ -193,6 +193,8 @@ class _Study:
             label="/".join(sorted(labels, reverse=True)),
             path=tuple(cell_of(path, self._root) for path in paths),
             series=series,
+            # As many names as paths are read path by path, which suits no `series` of them all.
+            sequences="" if series and len(paths) == len(chosen) else names_of(chosen),
         )
 
     def _apart(self, chosen: list[Volume], volumes: list[Volume]) -> tuple[list[Path], str]:
@@ -205,7 +207,8 @@ class _Study:
         # One file may hold several volumes, whose names depend on what is listed with them.
         listed = volumes_at(list(files), self._encoding)
         picked = [twin.name for volume in chosen for twin in _twins(volume, volumes, listed)]
-        return list(files), "+".join(picked) if len(listed) > 1 else ""
+        plain = len(listed) == 1 or len(listed) == len(files) == len(chosen)
+        return list(files), "" if plain else "+".join(picked)
 
 
 def _twins(volume: Volume, volumes: list[Volume], listed: list[Volume]) -> Iterator[Volume]:
@@ -234,5 +237,6 @@ def _not_proposed(series: Series, folder: Path | None) -> Doubt:
     what = ", ".join(
         filter(None, [volume.description, volume.plane, count(volume.shape[2], "slice")])
     )
-    how = f"put {volume.name} in its study's `series`" if folder else "give it a row in events.csv"
+    how = f"put {volume.name} in its study's `series`, and make `sequences` match"
+    how = how if folder else "give it a row in events.csv"
     return Doubt("a series that is not proposed", f"To show this one ({what}), {how}.")

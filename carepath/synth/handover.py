@@ -103,6 +103,9 @@ def _reports(number: int, record: Record, staging: Staging) -> dict[str, str]:
         entry = next(each for each in record.entries if each["id"] in record.ids(subject))
         day = entry.get("available_at", entry["at"])
         reports[f"{day} {name}"] = entry["text"]
+        if subject == "stains":  # filed under the day of the biopsy
+            text = reports.pop(f"{day} {name}")
+            reports[f"{entry['at']} {name}"] = f"{text}\nReported: {day}"
     if number % 6 == 1:
         stage = f"c{staging.t}{staging.n}{staging.m}"
         reports[f"{record.date(9)} MRI.txt"] = f"Nasopharyngeal mass. Impression: {stage}."

@@ -36,6 +36,7 @@ def resource(kind, name, **keys):
 
 def result(name, taken="2020-01-01", **keys):
     own = {"status": "final", "effectiveDateTime": taken, "valueBoolean": True}
+    own |= {"category": [coded("exam")]}
     return resource("Observation", name, **own | keys)
 
 
@@ -62,9 +63,9 @@ def bundle(*resources):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(*resources, patient=JO):
+    def read(*resources, patient=JO, turnaround=None):
         (file := tmp_path / "b.json").write_text(json.dumps(bundle(patient, *resources)))
-        return read_fhir([file])
+        return read_fhir([file], turnaround)
 
     return read
 
@@ -119,6 +120,43 @@ def test_a_result_waits_for_its_report_through_panels_and_containers(read):
     found = read(result("ER"), panel, report("r", listed, "2020-01-05", contained=[result("PR")]))
     assert when(found, "ER: yes\nPR: yes") == ["2020-01-05"]
     assert found.events[-1].label == "r, of 2020-01-01"
+
+
+LAB = {"category": [coded("laboratory")]}
+PATHOLOGY = {"type": coded("11526-1"), "context": {"period": {"start": "2020-01-01"}}}
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [
+        [result("Early", **LAB)],
+        [result("Early", category=None)],
+        [result("Early", **LAB), report("r", ["Observation/Early"], None)],
+        [report("r", [], None, conclusion="Early")],
+        [report("r", [], None, presentedForm=[attachment("Early")])],
+        [note("n", "Early", date=None, **PATHOLOGY)],
+        [resource("Condition", "Early", onsetDateTime="2020-01-01")],
+    ],
+)
+def test_what_has_no_date_of_release_waits_for_a_stated_turnaround(read, resources):
+    found = read(*resources)
+    assert found.events == [] and "for no `issued` or `recordedDate`: 1 " in told(found)
+    assert when(read(*resources, turnaround=14), "Early") == ["2020-01-15"]
+
+
+def test_a_weight_is_known_at_once_and_a_withheld_stage_still_gives_its_gold(read):
+    weight = result("Weight", category=[coded("vital-signs")])
+    found = read(weight, stage("21899-0", "pT2", category=None), turnaround=None)
+    assert (when(found, "Weight"), when(found, "pT2")) == (["2020-01-01"], [])
+    assert found.patients[0]["pT"] == "T2"
+
+
+def test_a_note_of_a_stay_with_no_known_end_is_left_out(read):
+    stay = VISIT | {"status": "finished", "class": {"code": "IMP"}, "period": {"start": "2020"}}
+    found = read(stay, *(note(n, "Went home.", visit=ref(f"Encounter/{n}")) for n in ("e1", "e2")))
+    assert found.events == []
+    assert "not in the export: 1 DocumentReference" in told(found)
+    assert "has not ended: 1 DocumentReference" in told(found)
 
 
 def test_a_report_that_cites_an_issued_result_does_not_move_it(read):

@@ -17,9 +17,9 @@ def rows(file):
         return list(csv.DictReader(stream))
 
 
-def sent(export, out, cutoffs):
+def sent(export, out, cutoffs, *keys):
     """The text of the request at each (patient, day), as a server received it."""
-    assert cli("import", export, f"out={out}").code == 0
+    assert cli("import", export, f"out={out}", *keys).code == 0
     (out / "patients.csv").unlink()
     cutoffs = sorted(set(cutoffs))
     lines = [f"{p},t{n},staging,{day},Case {n}?,x|y,A,true" for n, (p, day) in enumerate(cutoffs)]
@@ -107,7 +107,9 @@ def test_no_trap_of_the_mcode_samples_is_sent_early(shared, tmp_path):
         (other, "2020-01-11"): ["biopsy of breast"],
     }
     eves = {key: (key[0], str(date.fromisoformat(key[1]) - timedelta(1))) for key in firsts}
-    asked = sent(shared / "data/fhir-mcode", tmp_path / "out", [*firsts, *eves.values()])
+    # Jenny's cancer has only an onset, so by default it is not sent at all.
+    days, folder = [*firsts, *eves.values()], shared / "data/fhir-mcode"
+    asked = sent(folder, tmp_path / "out", days, "turnaround_days=0")
     for key, traps in firsts.items():
         assert [trap for trap in traps if trap in asked[key]] == traps
         assert [trap for trap in traps if trap in asked[eves[key]]] == []

@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import re
 import shlex
 import stat
 from pathlib import Path
@@ -20,6 +21,7 @@ from tests.imaging.exports import SAGITTAL, at, enhanced, save, save_nifti, seri
 
 DIR, OUT = Path("handover"), Path("cohort")
 SCAN = np.arange(8 * 8 * 4, dtype=np.int16).reshape(8, 8, 4)
+UNSIGNED = "a report that does not say when it was signed"
 QUESTION = """\
 - {id: t, phase: staging, question: Which T?, options: [T1, T2], answer: {column: cT},
    cutoff: {column: Seen}}
@@ -95,8 +97,8 @@ def test_a_study_gets_one_row_with_one_volume_of_each_sequence():
     result = Imported()
 
     assert [list(event.values()) for event in result.events] == [
-        ["P1", "2024-01-10", "", "imaging", "MRI", "", "a", "2+3+5"],
-        ["P1", "2024-06-01", "", "imaging", "CT", "", "b", "1"],
+        ["P1", "2024-01-10", "", "imaging", "MRI", "", "a", "2+3+5", "T1|T2|T1 with contrast"],
+        ["P1", "2024-06-01", "", "imaging", "CT", "", "b", "1", ""],
     ]
     assert result.reasons == {"a localizer", "a series that is not proposed"}
     assert "(AX DWI, axial, 4 slices), put 4 in" in (OUT / "unplaced.csv").read_text()
@@ -202,7 +204,7 @@ def test_ids_that_differ_in_zeros_stay_apart_where_one_source_has_both():
 def test_the_spreadsheet_joins_record_numbers_study_ids_and_names():
     scan("pacs/a", "88001")
     scan("pacs/b", "88002")
-    write("reports/张三_病理_2024年1月3日.txt")
+    write("reports/张三_病理_2024年1月3日.txt", "报告日期：2024年1月3日")
     write("reports/NPC-02 2024-01-04.txt")
     write("reports/李四_2024-01-05.txt")
     book = openpyxl.Workbook()
@@ -321,6 +323,74 @@ def test_documents():
     assert "cohort.dates=day_first" in result.command
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "known"),
+    [
+        ("biopsy", "Collected: 2024-01-03   Reported: 2024-01-12", "2024-01-12"),
+        ("biopsy", "Electronically signed by A. Roe, MD on 01/19/2024 14:02", "2024-01-19"),
+        ("biopsy", "Authorised 12-Jan-24\nAddendum (2 February 2024): EBER+", "2024-02-02"),
+        ("biopsy", "| Taken | Report date |\n|-|-|\n| 2024/01/03 | 2024/01/09 |", "2024-01-09"),
+        ("biopsy", "Date of report: 03/01/24", "2024-01-03"),
+        ("biopsy", "Date reported: 09.01.2024", "2024-01-09"),  # September is too far
+        ("biopsy", "Reported: 02/03/2024", "a date that is day-first or month-first"),
+        ("biopsy", "Reported: 2031-01-09", "two dates"),
+        ("biopsy", "An older one was reported on 2019-01-09.", UNSIGNED),
+        ("scan001", "Surgical Pathology Report\nCarcinoma.", UNSIGNED),
+        ("出院", "入院日期：2024年1月3日 出院日期：2024年1月20日", "2024-01-20"),
+        ("discharge", "Discharged on 20 Jan 2024, follow-up 1 March 2024", "2024-01-20"),
+        ("discharge", "Admitted on 2024-01-03.", UNSIGNED),
+        ("MRI", "Verified by: A. Roe\n2024-01-05", "2024-01-05"),
+        ("clinic", "Signed: A. Roe\nNext appointment 2024-03-01", "2024-01-03"),
+        ("clinic", "Expected discharge date: 2024-01-20", "2024-01-03"),
+        ("clinic", "She reported headaches, so MRI on 2024-01-20.", "2024-01-03"),
+        ("clinic", "She reported one fall. MRI 2024-01-20.", "2024-01-03"),
+    ],
+)
+def test_a_document_waits_until_it_was_signed(name, text, known):
+    write(f"P1/2024-01-03 {name}.txt", text)
+    result = Imported()
+    assert [*(event["at"] for event in result.events), *result.reasons] == [known]
+    if known == UNSIGNED:
+        assert Imported("turnaround_days=10").events[0]["at"] == "2024-01-13"
+
+
+@pytest.mark.parametrize("layout", ["own folder", "shared folder", "nifti"])
+def test_each_sequence_follows_its_name(layout):
+    if layout == "nifti":
+        volume("P1/2024-01-10/cT2N0_t1_gd.nii"), volume("P1/2024-01-10/t2.nii")
+    else:
+        scan("P1", number=3, name="AX T1+C"), scan("P1", number=5, name="AX T2 carcinoma")
+    if layout == "shared folder":
+        scan("P1", day="20240601")
+    write("sheet.csv", "patient,cT,Seen\nP1,T2,2024-02-01\n")
+    result = Imported()
+    (OUT / "questions.yaml").write_text(QUESTION)
+    volumes = shown(result.scans[0])
+    assert [bool(re.search("T1\\+C|gd", v.description + v.name)) for v in volumes] == [False, True]
+    outcome = cli("show", *result.command[1:], "slices=1", "out=shown")
+    assert outcome.code == 0, outcome.err
+    assert re.search(r"T2:\n[^\n]+\.png.*\nT1 with contrast:\n[^\n]+\.png", outcome.out, re.S)
+    if layout != "nifti":
+        table = OUT / "events.csv"
+        table.write_text(table.read_text().replace("5+3", "5"))
+        outcome = cli("show", *result.command[1:], "out=shown")
+        assert outcome.code == 2 and "has 2 names, and `series` picks 1" in outcome.err
+
+
+def test_a_lone_volume_in_a_folder_named_by_stage_gets_no_name():
+    volume("T2/P1_2024-01-10.nii")
+    assert [event["sequences"] for event in Imported().events] == [""]
+
+
+def test_a_later_file_can_only_withdraw_a_date_that_a_folder_gave():
+    write("P1/2024-01-03/letter.txt")
+    write("P1/2024-01-03/2024-01-03 referral.txt")
+    letter, referral = sorted(Imported().events, key=lambda event: "referral" in event["path"])
+    write("P1/2024-01-03/2024-09-09 relapse.txt")
+    result = Imported()
+    assert result.events == [referral] and result.left[letter["path"]] == "two dates"
+
+
 def test_an_encoding_is_named_and_passed_on():
     (DIR / "P1").mkdir(parents=True)
     (DIR / "P1/2024-01-03.txt").write_bytes("鼻咽肿物".encode("gb18030"))
@@ -387,7 +457,9 @@ def test_odd_files_are_named_and_harm_no_other(tmp_path):
 
 def test_no_name_of_a_file_and_no_id_reaches_the_model():
     scan("MRN4711 Jane Roe/T4 tumour", "MRN4711", name="T2 carcinoma", PatientName="Roe^Jane")
-    write("MRN4711 Jane Roe/2024-01-03 biopsy; lymphoma.txt", "Tissue was taken.")
+    write(
+        "MRN4711 Jane Roe/2024-01-03 biopsy; lymphoma.txt", "Tissue was taken.\nSigned 3 Jan 2024"
+    )
     write("MRN4711 Jane Roe/2024-09-03 relapse.txt", "The tumour is back.")
     write("sheet.csv", "MRN,Name,cT,Seen\nMRN4711,Jane Roe,T2,2024-02-01\n")
     result = Imported()
@@ -417,10 +489,11 @@ def test_no_later_file_changes_an_earlier_request():
     assert "Referral" in first[0] and len(first[1]) == 2
     for month in range(3, 12):
         folder = rng.choice(["P1", "P1/scans", "P1/scans/more", "late/P1"])
+        signed = f"Relapse. Reported on 2024-{month:02}-20."
         if month % 3 == 0:
             scan(folder, day=f"2024{month:02}15", number=rng.choice([2, 3]), values=(90, 9, 70, 7))
         elif month % 3 == 1:
-            write(f"{folder}/2024-{month:02}-15 {rng.choice(['biopsy', 'MRI'])}.txt", "Relapse.")
+            write(f"{folder}/2024-{month:02}-15 {rng.choice(['biopsy', 'MRI'])}.txt", signed)
         else:
             volume(f"{folder}/t2 2024-{month:02}-15.nii")
         assert request() == first

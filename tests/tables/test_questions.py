@@ -179,6 +179,19 @@ def test_a_question_that_never_arose_leaves_strict_success(tmp_path):
     cohort = load(write(tmp_path, patients, QUESTIONS + relapse))
     assert [task.id for task in cohort["007"].tasks] == ["t", "n", "r", "1.10"]
     assert cohort["012"].has_strict and len(cohort["012"].tasks) == 3
+    assert cohort.findings.notes[-1].endswith("has no gold and no cutoff: 1 patient.")
+
+
+def test_a_stage_that_was_never_filled_in_gives_no_easier_success(tmp_path):
+    questions = QUESTIONS.replace("Diagnosis date, plus_days: 10", "T date", 1)
+    patients = changed(changed(PATIENTS, 1, **{"T date": "2024-01-30"}), 2, cT="")
+    assert [each.has_strict for each in load(write(tmp_path, patients, questions))] == [True, False]
+
+
+@pytest.mark.parametrize("word", ["Total", "Mean:", "合计"])
+def test_a_row_of_sums_is_no_patient(tmp_path, word):
+    cohort = load(write(tmp_path, [*PATIENTS, [word, "2", "", "", "2", "2", "1"]]))
+    assert (cohort.ids, cohort.findings.notes) == (["007", "012"], [])
 
 
 def test_a_prompt_that_quotes_a_left_out_task_goes_with_it(tmp_path):

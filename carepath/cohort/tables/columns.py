@@ -16,6 +16,9 @@ ORDER_COLUMNS = ("ordered_by_task", "ordered_by_option", "cost")
 OF_THE_PATIENT = ("patient", "source", "cluster", STRATUM)
 BLANKS = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "—", "\\n"}
 
+SUMS = re.compile(r"(?i)((grand |sub-?)?totals?|sum|mean|median|average|[合总小]计|平均值?)\W*")
+"""What stands in the column of ids below the last patient."""
+
 _SOURCES = ("synthetic", "public", "clinical")
 _PATIENT = {
     "patient": "patient_id episode episode_id subject subject_id case case_id 患者 患者编号",
@@ -31,6 +34,7 @@ _EVENTS = {
     "text": "note notes 内容",
     "path": "paths image images image_path image_paths scan scan_path file 路径 影像",
     "series": "",
+    "sequences": "",
     "mask": "masks mask_path",
     "report": "",
     "corrects": "",
@@ -84,6 +88,7 @@ class Layout:
     def check(self, table: Table, findings: Findings) -> None:
         """A near miss stops the run: an unread `available_at` would show results too early."""
         absent = {plain(column): column for column in self.spellings if column not in table.columns}
+        absent.pop("sequences", None)  # an export's SEQUENCE numbers its rows
         if not table.columns.keys() & set(ORDER_COLUMNS):
             # Exports have an ORDERED_BY of their own, which names a doctor.
             absent = {key: column for key, column in absent.items() if column not in ORDER_COLUMNS}

@@ -53,6 +53,8 @@ def timeline(rows: Sequence[Row], files: Files, findings: Findings) -> list[dict
     for row in rows:
         entry = own_cells(row)
         entry |= {key: files.names(entry[key]) for key in ("path", "mask") if key in entry}
+        if "sequences" in entry:
+            entry["sequences"] = parted(entry["sequences"], "|;\n")
         if any(map(_is_document, entry.get("path", ()))):
             try:
                 texts = [entry.get("text"), *map(files.text, entry.pop("path"))]

@@ -8,7 +8,7 @@ from typing import Any
 
 from carepath._util.wording import count, some, suggest
 from carepath.cohort.source import Findings
-from carepath.cohort.tables.columns import BLANKS, PATIENTS, STRATUM, check_source
+from carepath.cohort.tables.columns import BLANKS, PATIENTS, STRATUM, SUMS, check_source
 from carepath.cohort.tables.dates import settle_dates
 from carepath.cohort.tables.golds import CellError
 from carepath.cohort.tables.questions import Question, heading_key
@@ -54,6 +54,7 @@ def read_patients(
                 for heading in missing
             )
         )
+    table.rows[:] = (row for row in table.rows if not SUMS.fullmatch(row.cells.get("patient", "")))
     for row in table.rows:
         if row.cells.get("cluster", "").lower() in BLANKS:
             del row.cells["cluster"]
@@ -75,6 +76,8 @@ class Asked:
     left_out: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     """Those of `left_out` that arose and count towards strict success."""
+    ended_early: bool = False
+    """Another such question never arose."""
     reordered: bool = False
 
 
@@ -103,7 +106,7 @@ def ask_all(
 
 def _ask(row: Row, questions: Sequence[Question], holds: str | None, findings: Findings) -> Asked:
     cells = {k.removeprefix(_NAMED): v for k, v in row.cells.items() if k.startswith(_NAMED)}
-    asked = Asked()
+    asked, treated = Asked(), False
     for question in questions:
         try:
             task = question.asked(cells, holds)
@@ -113,9 +116,15 @@ def _ask(row: Row, questions: Sequence[Question], holds: str | None, findings: F
             task = None
         if task is not None and question.rests_on.isdisjoint(asked.left_out):
             asked.tasks.append(task)
+            treated |= question.task.role == "treatment"
             continue
         asked.left_out.append(question.task.id)
-        if question.task.role != "none" and question.arose(cells):
+        if question.task.role == "none":
+            continue
+        # Every patient meets the questions up to a first treatment. A relapse may never come.
+        if treated and not question.has_cutoff(cells):
+            asked.ended_early = True
+        else:
             asked.unknown.append(question.task.id)
     in_order = sorted(asked.tasks, key=lambda task: moment(parse_time(task["cutoff"])))
     asked.tasks, asked.reordered = in_order, in_order != asked.tasks
@@ -140,6 +149,9 @@ def _count_left_out(patients: Mapping[str, Asked], findings: Findings) -> None:
             f"No strict result, as a gold that it needs is blank: {count(len(partly), 'patient')}"
         )
         _say(text, partly, findings)
+    if short := [name for name, each in patients.items() if each.ended_early and not each.unknown]:
+        text = "Strict success rests on fewer questions, as a later one has no gold and no cutoff"
+        _say(f"{text}: {count(len(short), 'patient')}", short, findings)
     if moved := [name for name, asked in patients.items() if asked.reordered]:
         findings.warnings.append(
             f"The cutoffs put the questions in another order for: {some(moved)}."

@@ -124,8 +124,7 @@ class Question:
         for _, part in _parts(self.data):
             yield from ((key, value) for key, value in part.items() if isinstance(value, Column))
 
-    def arose(self, cells: Cells) -> bool:
-        """With no cutoff either, the moment never came, as with a relapse that did not happen."""
+    def has_cutoff(self, cells: Cells) -> bool:
         cutoff = self.data["cutoff"]
         return not isinstance(cutoff, Column) or cutoff.cell(cells).lower() not in {"", *BLANKS}
 

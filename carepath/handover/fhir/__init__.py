@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 from carepath._util.progress import progress
-from carepath._util.wording import count
 from carepath.handover.fhir.columns import row_of
 from carepath.handover.fhir.export import Export, is_fhir, resources_in
 from carepath.handover.fhir.facts import READERS, SHOWN_BY_RESULTS, Fact, Facts, LeftOut
@@ -17,7 +16,7 @@ from carepath.handover.rows import Found, Unplaced
 _CONSULTED = {"Patient", "Encounter", "Medication", "Binary"}
 
 
-def read_fhir(files: Sequence[Path]) -> Found:
+def read_fhir(files: Sequence[Path], turnaround: int | None = None) -> Found:
     """Raises `InputError` if a file of the export is damaged."""
     found = Found()
     with closing(Export()) as export:
@@ -31,22 +30,22 @@ def read_fhir(files: Sequence[Path]) -> Found:
                     found.unplaced.append(Unplaced(file, "not FHIR", fix))
                 advance()
         if export.types:
-            _read_patients(export, found)
+            _read_patients(export, found, turnaround)
     return found
 
 
-def _read_patients(export: Export, found: Found) -> None:
+def _read_patients(export: Export, found: Found, turnaround: int | None) -> None:
     left_out: LeftOut = Counter()
-    unowned, doubts, guessed = export.types.copy(), list[str](), 0
+    unowned, doubts, withheld = export.types.copy(), list[str](), Counter[str]()
     with progress("Dating FHIR records", len(export)) as advance:
         for record in export.records():
             unowned.subtract(resource.type for resource in record.resources)
-            facts = Facts(record, left_out)
+            facts = Facts(record, left_out, turnaround)
             dated = facts_of(facts)
             firsts: dict[Resource, Fact] = {}
             for resource, fact in dated:
                 firsts.setdefault(resource, fact)
-            guessed += sum(map(facts.release_is_unknown, firsts))
+            withheld.update(resource.type for resource, fact in firsts.items() if fact.withheld)
             found.events += events_of(facts, dated)
             found.patients.append(row_of(facts, list(firsts.items()), doubts))
             advance()
@@ -61,10 +60,10 @@ def _read_patients(export: Export, found: Found) -> None:
         if reason != SHOWN_BY_RESULTS:
             reasons[reason][kind] = number
     found.notes += [f"Left out, for {why}: {_listed(reasons[why])}." for why in sorted(reasons)]
-    if guessed:
+    if withheld:
         found.notes.append(
-            f"For {count(guessed, 'test result')} the export gives no `issued`, so the date is "
-            "when the test was taken. Keep cutoffs clear of the days that such a test takes."
+            f"Left out, for no `issued` or `recordedDate`: {_listed(withheld)}. To show them, "
+            "import with turnaround_days=N, the most days from a test or an onset to its record."
         )
     if doubts:
         found.notes.append(

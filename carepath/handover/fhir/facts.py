@@ -28,11 +28,16 @@ from carepath.handover.fhir.times import day, earliest, latest, read_time, times
 TAKEN = "effectiveDateTime effectiveInstant effectivePeriod.start effectivePeriod.end"
 BEGUN = "performedDateTime performedPeriod.start effectiveDateTime effectivePeriod.start"
 _ENCOUNTER = "encounter context.encounter"
+_WRITTEN = "date content.attachment.creation"
 _AMENDED = {"amended", "corrected", "appended"}
 _OPEN = {"planned", "arrived", "triaged", "in-progress", "onleave"}
+_STAYS = {"IMP", "ACUTE", "NONAC", "SS", "OBSENC", "EMER"}
 _NEVER = {"not-done", "not-taken", "preparation", "intended", "draft", "registered"}
 _PATHOLOGY = {"SP", "CP", "PAT", "LP7839-6", "11526-1", "22637-3", "60568-3"}
 _IMAGING = {"RAD", "CT", "NMR", "NMS", "RUS", "RX", "LP29684-5", "18748-4", "imaging"}
+# Known as they are made: these categories, then weight, height, ECOG, Karnofsky and disease status.
+_BEDSIDE = {"vital-signs", "exam", "survey", "social-history", "activity"}
+_BEDSIDE |= {"29463-7", "8302-2", "89247-1", "89243-0", "88040-1", "97509-4"}
 
 LeftOut = Counter[tuple[str, str]]
 """How many resources, by type and reason."""
@@ -47,13 +52,15 @@ class Fact:
     label: str
     text: str
     whole: bool = False
+    withheld: bool = False
+    """Nothing says when it was known. It may still give a gold."""
 
 
 class Facts:
     """Reads one patient's resources."""
 
-    def __init__(self, record: Record, left_out: LeftOut) -> None:
-        self.record, self.left_out = record, left_out
+    def __init__(self, record: Record, left_out: LeftOut, turnaround: int | None) -> None:
+        self.record, self.left_out, self._turnaround = record, left_out, turnaround
         self._issued: dict[Resource, date] = {}
         self._patients = [each.data for each in record.resources if each.type == "Patient"]
         self._names: dict[tuple[str, ...], Names] = {(): Names(self._patients)}
@@ -88,8 +95,33 @@ class Facts:
                 at = latest([facts[0].at, read_time(first(note, "time"))])
                 text = f"{facts[0].text.splitlines()[0]}: {self.written(resource, text)}"
                 facts.append(Fact(at, "note", "Comment", text))
+        if not self._says_when_known(resource):
+            facts = [self._after_turnaround(resource, fact, facts[0].at) for fact in facts]
         clean = self._names[()].from_coded
         return [replace(f, label=clean(f.label), text=clean(f.text)) for f in facts]
+
+    def _says_when_known(self, resource: Resource) -> bool:
+        """A test takes days to come back, and an onset is filled in afterwards."""
+        data = resource.data
+        if _amended(resource) or first(data, "issued recordedDate"):
+            return True
+        match resource.type:
+            case "Observation":
+                codes = resource.codes("category") | resource.codes("code")
+                bedside = bool(codes & _BEDSIDE) or stage_part(resource).startswith("c")
+                report = self.release(resource)[1]
+                return bedside or bool(report and self._says_when_known(report))
+            case "DocumentReference":
+                return _kind(resource) == "note" or bool(first(data, _WRITTEN))
+            case "Condition" | "AllergyIntolerance":
+                return bool(_asserted(resource) or self.visit_end(resource))
+        return resource.type != "DiagnosticReport"
+
+    def _after_turnaround(self, resource: Resource, fact: Fact, start: date) -> Fact:
+        if self._turnaround is None:
+            return replace(fact, withheld=True)
+        at = latest([fact.at, day(start) + timedelta(self._turnaround)])
+        return replace(fact, at=at, label=_taken(fact.label, resource, at))
 
     def written(self, resource: Resource, text: str) -> str:
         """Free text, without the patient's names or those of whoever signed it."""
@@ -106,11 +138,12 @@ class Facts:
         return self._names[key].from_written(text)
 
     def visit_end(self, resource: Resource) -> list[date]:
-        """A visit that is over and has no end is taken to last its day."""
+        """A visit that is over and has no end is taken to last its day, unless it is a stay."""
         visits = self.record.follow(resource, _ENCOUNTER, "Encounter")
         if ends := [end for visit in visits for end in times(visit, "period.end")]:
             return ends
-        if any(first(visit.data, "status") in _OPEN for visit in visits):
+        states = items([visit.data for visit in visits], "status class.code")
+        if (_OPEN | _STAYS).intersection(map(str, states)):
             raise LeftOutError("an encounter that has not ended")
         return [day(start) for visit in visits for start in times(visit, "period.start")]
 
@@ -138,12 +171,11 @@ class Facts:
         out = [earliest(dated)] if dated else []
         return latest([*taken, *issued, *out, *later]), dated[out[0]] if out else None
 
-    def release_is_unknown(self, resource: Resource) -> bool:
-        """A test takes days to come back, where a weight or a note does not."""
-        if resource.type not in ("Observation", "DiagnosticReport") or _kind(resource) == "note":
-            return False
-        holders = self._listed.get(key_of(resource), ())
-        return not any("issued" in each.data for each in (resource, *holders))
+    def _note_end(self, note: Resource) -> list[date]:
+        ends = self.visit_end(note) + times(note, "context.period.end")
+        if not ends and items(note.data, _ENCOUNTER):
+            raise LeftOutError("an encounter that is not in the export")
+        return ends
 
     def _issue(self, report: Resource) -> date:
         if report in self._issued:
@@ -177,8 +209,8 @@ class Facts:
         if said := "\n".join(filter(None, [said, report.words("conclusionCode")])):
             yield Fact(at, kind, _taken(label, report, at), f"Conclusion: {said}")
         if items(report.data, "presentedForm"):
-            at = latest([at, *(self.visit_end(report) if kind == "note" else ())])
             try:
+                at = latest([at, *(self._note_end(report) if kind == "note" else ())])
                 text = self.written(report, attached_text(self.record, report))
             except LeftOutError as reason:
                 if not said:
@@ -191,8 +223,8 @@ class Facts:
 
     def document(self, note: Resource) -> Iterator[Fact]:
         """A note is stamped when it is opened, and goes on to tell of the whole visit."""
-        stamps = times(note, "date content.attachment.creation context.period.start")
-        ends = self.visit_end(note) + times(note, "context.period.end")
+        stamps = times(note, f"{_WRITTEN} context.period.start")
+        ends = self._note_end(note)
         if _amended(note) and not (changed := times(note, "meta.lastUpdated")):
             raise LeftOutError("a correction at an unknown time")
         ends = (ends or [day(latest(stamps))]) + (changed if _amended(note) else [])
@@ -200,8 +232,7 @@ class Facts:
         yield Fact(latest([*stamps, *ends]), _kind(note), note.words("type"), text, whole=True)
 
     def condition(self, condition: Resource) -> Iterator[Fact]:
-        asserted = items([*extensions(condition.data, "condition-assertedDate")], "valueDateTime")
-        known = [*times(condition, "recordedDate"), *map(read_time, asserted)]
+        known = [*times(condition, "recordedDate"), *map(read_time, _asserted(condition))]
         onset = times(condition, "onsetDateTime onsetPeriod.start onsetPeriod.end")
         at = latest(known or [*onset, *self.visit_end(condition)])
         if name := ", ".join(filter(None, [condition.words("code"), condition.words("bodySite")])):
@@ -290,6 +321,10 @@ def _amended(resource: Resource) -> bool:
     return not _AMENDED.isdisjoint(map(str, items(resource.data, "status docStatus")))
 
 
+def _asserted(condition: Resource) -> list[str]:
+    return items([*extensions(condition.data, "condition-assertedDate")], "valueDateTime")
+
+
 def _kind(resource: Resource) -> str:
     codes = resource.codes("category") | resource.codes("code") | resource.codes("type")
     if codes & _PATHOLOGY:
@@ -301,4 +336,5 @@ def _taken(label: str, resource: Resource, at: date) -> str:
     """An entry is dated by when it was known, so its heading says if it is about an earlier day."""
     text = first(resource.data, f"{BEGUN} effectiveInstant occurrenceDateTime")
     taken = re.sub("T.*", "", text)
-    return f"{label}, of {taken}" if taken and taken < day(at).isoformat() else label
+    about = f", of {taken}" if taken and taken < day(at).isoformat() else ""
+    return label.removesuffix(about) + about

@@ -64,7 +64,7 @@ def _once(facts: Facts, found: Dated) -> Dated:
     """
     groups: list[Dated] = []
     by_mark: dict[tuple[str, str], Dated] = {}
-    documents = [pair for pair in found if pair[1].whole]
+    documents = [pair for pair in found if pair[1].whole and not pair[1].withheld]
     for resource, fact in sorted(documents, key=lambda pair: _order(pair[1])):
         visits = facts.record.follow(resource, "encounter context.encounter", "Encounter")
         stamps = times(resource, f"{TAKEN} issued date context.period.start")
@@ -75,7 +75,7 @@ def _once(facts: Facts, found: Dated) -> Dated:
             facts.left_out[resource.type, _COPY] += 1
         group.append((resource, fact))
         by_mark |= dict.fromkeys(marks, group)
-    kept = [pair for pair in found if not pair[1].whole]
+    kept = [pair for pair in found if not pair[1].whole or pair[1].withheld]
     for group in groups:
         reports = [pair for pair in group if pair[0].type == "DiagnosticReport"]
         visited = [pair for pair in group if items(pair[0].data, "encounter context.encounter")]
@@ -102,7 +102,7 @@ def events_of(facts: Facts, found: Dated) -> Iterator[Event]:
     about = [each.data for each in patients]
     year = first(about, "birthDate")[:4]
     who = ", ".join(filter(None, [first(about, "gender").capitalize(), year and f"born {year}"]))
-    told = [fact for _, fact in found]
+    told = [fact for _, fact in found if not fact.withheld]
     try:
         deaths = [day(when) for each in patients for when in times(each, "deceasedDateTime")]
         told += [Fact(max(deaths), "note", "Death", "The patient died.")] if deaths else []
