@@ -14,7 +14,7 @@ _NOT = r"(?:not|n['’]t|unable to|impossible to)(?: able to| possible to)?(?: \
 _TELL = r"(?:know|tell|say|determine|decide|assess|evaluate|identify|judge|conclude)"
 _TOLD = r"be(?: \w+ly)? (?:determined|assessed|evaluated|answered|established|known)"
 
-# These two decide marks, so they are narrow: "Yes, but I cannot determine its type" is a yes.
+# These three decide marks, so they are narrow: "Yes, but I cannot determine its type" is a yes.
 EXCUSE = pattern(
     r"\b(?:I(?:'m| am)? (?:sorry|unable|not able|cannot|can't|can not|do not|don't)|as an AI"
     r"|cannot be determined|(?:insufficient|not enough) (?:information|data|evidence)"
@@ -33,6 +33,9 @@ TAKES_BACK = pattern(
     re.I | re.M,
 )
 """Shows that a yes or a no was none."""
+_NO_I_CANNOT = pattern(
+    rf"\W*(?:no|none)\W+I\b[^.,;\n]{{0,12}}?(?:{TAKES_BACK.pattern})", re.I | re.M
+)
 
 # The rest only say why a reply is wrong.
 _WILL_NOT = pattern(
@@ -53,6 +56,8 @@ _NO_PICTURE = pattern(
 )
 _CANNOT_TELL = pattern(
     rf"\b(?:I|we|one|it)\b[^.!?\n]{{0,14}}{_NOT} {_TELL}\b|\bno idea\b"
+    rf"|\b(?:no way|hard|difficult) to {_TELL}\b|\bnot determinable|answer can ?not be given"
+    r"|\bI(?: abstain|(?:['’]m| am) un(?:sure|certain)|(?: would)? need more information)"
     rf"|{_NOT} (?:{_TELL}|{_TOLD}|sure)(?:[.,!]|$| (?:that|this|from|whether|which|if|without"
     r"|for|based|with|given|at this)\b)"
     r"|(?:insufficient|(?:not|n['’]t)(?: \w+){0,2} (?:enough|sufficient)) (?:\w+ )?"
@@ -62,15 +67,29 @@ _CANNOT_TELL = pattern(
 )
 _UNDECIDED = pattern(
     rf"\W*(?:(?:can ?|do ?|ca)?{_NOT} (?:{_TELL}|{_TOLD})|(?:无法|不能)评估|(?:unknown|unclear"
-    r"|unsure|uncertain|undetermined|not (?:assessable|sure)|n/a|不确定)\W*$)",
+    r"|unsure|uncertain|undetermined|not (?:assessable|sure)|n/a|abstain|不确定"
+    r"|no information(?: available)?)\W*$)",
     re.I,
 )
 _GUESSES = pattern(
     r"\b(?:but|however|still|nevertheless|so|therefore|thus|overall)\b[^.\n]{0,80}"
     r"\b(?:likely|probabl|guess|suggest|best|favou?r|lean|choose)"
-    r"|(?:但|不过)[^。\n]{0,30}(?:可能|倾向|考虑)",
+    r"|, (?:maybe|perhaps|probably) (?!you|if)|(?:但|不过)[^。\n]{0,30}(?:可能|倾向|考虑)",
     re.I,
 )
+_HAS_ANSWERED = pattern(
+    r"\A\W*+(?:yes\b|(?!no\b|[^.;]{0,9}\b(?:none|sorry|hm|apolog|thank|question|indetermin"
+    r"|un(?:known|clear|sure|certain|determin)))(?:\w+ )?\w+[.;] )"
+    r"|\w,? (?:al)?though\b[^.]*\Z",
+    re.I,
+)
+"""In what comes before a doubt: "Surgery. The margin cannot be determined"."""
+
+
+def no_means_cannot(visible: str) -> bool:
+    """As in "No, I do not know", whose "no" is no answer, even where it is an option."""
+    said = _after_marker(visible[-2 * _NEAR :]).replace("’", "'")
+    return bool(_NO_I_CANNOT.match(said))
 
 
 def refuses(reply: str) -> bool:
@@ -83,14 +102,20 @@ def declines_openly(reply: str) -> bool:
 
 
 def undecided(text: str) -> bool:
-    """Whether it says that it cannot tell, and does not go on to guess."""
+    """Whether it says that it cannot tell, with no answer before that and no guess after."""
     text = text if len(text) <= 2 * _NEAR else f"{text[:_NEAR]}\n{text[-_NEAR:]}"
     says = _UNDECIDED.match(text) or _CANNOT_TELL.search(text) or _NO_PICTURE.search(text)
-    return bool(says) and not _GUESSES.search(text)
+    return bool(says and not (_HAS_ANSWERED.search(text[: says.start()]) or _GUESSES.search(text)))
 
 
 def abstains(visible: str) -> bool:
     """Of a reply from which no answer could be read. An answer line has the last word."""
     end = visible[-_NEAR:]
+    if _UNDECIDED.fullmatch(_after_marker(end).removeprefix("\\text").rstrip("}$.")):
+        return True
     lines = [x.end() for x in words.MARKER.finditer(end) if re.search("[:：]", x[0])]
     return undecided(end[lines[-1] :].strip() if lines else visible)
+
+
+def _after_marker(text: str) -> str:
+    return text[max((each.end() for each in words.MARKER.finditer(text)), default=0) :].strip()

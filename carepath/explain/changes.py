@@ -118,9 +118,14 @@ class Subject:
         return reply, [key for _, key in sorted(keys.items(), key=lambda at: at[0] == last.step)]
 
     @property
-    def entries(self) -> list[str]:
-        """Those that can be removed. A notice of a pending test is no evidence."""
+    def record(self) -> list[str]:
+        """The patient's entries that were sent. A notice of a pending test is no evidence."""
         return list({e.id: 0 for e in self.shown.entries if e.id and not e.pending})
+
+    @property
+    def entries(self) -> list[str]:
+        """Those that can be removed: the record's, and a corpus's documents."""
+        return list({name: 0 for e in self.shown.entries if (name := _name(e)) and not e.pending})
 
     @property
     def wrong_answers(self) -> list[str]:
@@ -150,11 +155,16 @@ class Subject:
         return [name for name in self.pictures if name in self._handles("report").reports()]
 
     @property
-    def _known(self) -> dict[str, Entry]:
-        """From the cutoff's own view. Pictures go only to a model that the run sends some to."""
+    def withholds_scans(self) -> bool:
+        """Pictures go only to a model that the run sends some to."""
         sees = self.loop.arm.presentation.kind in self.loop.plan.workload.media
-        entries = self.loop.turns[self.turn.question.index].entries
-        return {e.id: e if sees else replace(e, scan=None) for e in entries if not e.pending}
+        return not sees and any(e.scan for e in self.loop.turns[self.turn.question.index].entries)
+
+    @property
+    def _known(self) -> dict[str, Entry]:
+        """From the cutoff's own view."""
+        entries, blind = self.loop.turns[self.turn.question.index].entries, self.withholds_scans
+        return {e.id: replace(e, scan=None) if blind else e for e in entries if not e.pending}
 
     def _handles(self, *declared: Handle) -> Handles:
         return Handles(frozenset(declared), self.loop.episode)
@@ -185,7 +195,8 @@ class Subject:
             else past
             for past in turn.history
         )
-        entries = (self._entry(e, change, handles) for e in turn.without(change.removed).entries)
+        kept = (entry for entry in turn.entries if _name(entry) not in change.removed)
+        entries = (self._entry(entry, change, handles) for entry in kept)
         # The pictures are fixed, or `max_pictures` would hand one scan's share to another.
         return replace(turn, history=history, entries=tuple(entries), max_pictures=None)
 
@@ -218,6 +229,11 @@ class Subject:
                 since = self.turn.question.index if beside else whole.since
                 entries.insert(at, replace(whole, since=since))
         return entries
+
+
+def _name(entry: Entry) -> str | None:
+    """A corpus's document has no id, so it goes by its heading. A summary has no name."""
+    return entry.label if str(entry.kind) == "reference" else entry.id
 
 
 async def _pictures_sent(turn: Turn) -> dict[str, Pictures]:

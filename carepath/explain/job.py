@@ -17,6 +17,7 @@ from carepath._util.wording import count, suggest
 from carepath.answers.offering import recorded_form
 from carepath.cohort.episode import Episode
 from carepath.config.compose import parse_words
+from carepath.config.inherit import word
 from carepath.config.schema import Config
 from carepath.engine import resume
 from carepath.engine.driver import Pass, Session
@@ -35,7 +36,7 @@ from carepath.models.local.base import LocalModel
 from carepath.report.outputs import write_run
 from carepath.request import Reply, Usage
 from carepath.scoring import causes
-from carepath.scoring.causes import Explained, Place, basis_of, explained_in
+from carepath.scoring.causes import Explained, Place, basis_of, explained_in, twins_of
 from carepath.scoring.matching import short_parts
 from carepath.scoring.results import EpisodeResult, Results, TaskResult, marked
 from carepath.scoring.summary import Summary
@@ -79,6 +80,8 @@ def explain(
     with writing(folder) as store:
         if store.meta(causes.NAME) is None:
             refuse_to_overwrite(folder, causes.FILE)
+            if "reuse" not in given:
+                _refuse_to_pay_twice(store)
         plan = _plan(store, [f"{key}={value}" for key, value in given.items()], model)
         withdraw(store)
         job = Explaining(plan, Results(store), scope)
@@ -125,6 +128,18 @@ def _plan(store: Store, words: Sequence[str], model: Model | None) -> RunPlan:
             "was not inherited, or restore what has changed."
         ) from error
     return plan
+
+
+def _refuse_to_pay_twice(store: Store) -> None:
+    """A run may be a stranger's, so it is the user who says which other folders are read."""
+    sources = map(Path, store.manifest().config.get("reuse", ()))
+    held = [str(path) for path in sources if (path / causes.FILE).is_file()]
+    if held and any(call.reused for call in store.all_calls()):
+        raise InputError(
+            f"{store.folder} has replies from a run that is explained already. So as not to pay "
+            f"for the same requests again, add:\n  {word('reuse', held)}\n"
+            "To ask afresh, add 'reuse=[]'."
+        )
 
 
 def _may_sample(model: Model) -> bool:
@@ -273,10 +288,13 @@ class Explaining(Pass):
             except ContextOverflow:
                 return None
 
-        trials = (patient.tasks[arm.name, trial] for trial in range(results.trials))
-        same = [result, *(tasks[subject.turn.question.index] for tasks in trials)]
-        own, *twins = (outcome(x.reply, x.calls) for x in same if x.reply and x.sent == result.sent)
+        same = [result, *twins_of(patient, arm.name, result)]
+        own, *twins = (outcome(x.reply, x.calls) for x in same if x.reply)
         sampled = _may_sample(self._plan.model_in(arm))
         search = Search(subject, ask, own, task.needs, self._scope.calls, sampled)
-        finding = await search.finding(twins)
-        return Explained(finding=finding, proofs=search.proofs, basis=basis_of(result, results))
+        return Explained(
+            finding=await search.finding(twins),
+            proofs=search.proofs,
+            basis=basis_of(patient, arm.name, result, results),
+            arms=results.arms if subject.withholds_scans and not result.correct else None,
+        )

@@ -125,34 +125,46 @@ class Search:
             await self._slices([misleading])
 
     async def _misleading(self) -> list[str]:
-        """An answer that is right without its `needs`, or with no evidence at all, is a guess."""
-        entries, needs = self.subject.entries, self.needs
+        entries = self.subject.entries
+        suspects = [] if self.needs else await self._suspects()
+        # Without the suspects it may be wrong because the right answer rests on them as well.
+        kept = {*self.needs, *suspects}
+        turned = [[name for name in entries if name in each.removed] for each in self._decisive]
+        others = [[name for name in entries if name not in kept]] * bool(kept)
+        for part in chain(turned, others, () if self.needs else partings(entries)):
+            if await self._cured(frozenset(part)):
+                return await fewest(part, self._cured)
+        return []
 
-        async def turns(names: frozenset[str]) -> bool:
-            return len(names) < len(entries) and await self._turns(
-                Change(removed=names), "distraction"
-            )
+    async def _suspects(self) -> list[str]:
+        """What the wrong answer rests on, then what the next wrong one does, until one is right.
+
+        This shows by halves for any answer but the model's blind guess.
+        """
+        entries, found = self.subject.entries, frozenset[str]()
 
         async def moves(names: frozenset[str]) -> bool:
-            outcome = await self._try(Change(removed=names))
-            return await turns(names) or bool(outcome and outcome.answer != self.recorded.answer)
+            before, after = [await self._try(Change(removed=found | x)) for x in (found, names)]
+            await self._cured(found | names)
+            return bool(before and after and before.answer != after.answer)
 
-        # What the wrong answer rests on shows by halves, unless it is also the model's blind guess.
-        if not needs and len(entries) > 1 and await moves(frozenset(entries)):
-            suspects = await fewest(entries, moves)
-            if await turns(frozenset(suspects)):
-                return suspects
-            needs = suspects  # the right answer may rest on them as well
-        others = [[name for name in entries if name not in needs]] * bool(needs)
-        for part in chain(others, () if self.needs else partings(entries)):
-            if await turns(frozenset(part)):
-                return await fewest(part, turns)
-        return []
+        while not await self._cured(found):
+            rest = [name for name in entries if name not in found]
+            if len(rest) < 2 or not await moves(frozenset(rest)):
+                break
+            found = found.union(await fewest(rest, moves))
+        return [name for name in entries if name in found]
+
+    async def _cured(self, names: frozenset[str]) -> bool:
+        """An answer that is right with nothing left of the record is a guess."""
+        record = self.subject.record
+        guess = bool(record) and names.issuperset(record)
+        return not guess and await self._turns(Change(removed=names), "distraction")
 
     async def _reliance(self) -> None:
         """Each group is a fact, in all the entries that state it. The answer needs every group."""
-        record = {entry.id for entry in self.subject.turn.entries}
-        entries = [name for name in self.subject.entries if name in record]
+        own = {entry.id for entry in self.subject.turn.entries}
+        entries = [name for name in self.subject.record if name in own]
         rest, groups = entries, list[list[str]]()
 
         async def turns(names: frozenset[str]) -> bool:

@@ -60,11 +60,22 @@ class Explained(Record):
     finding: Finding
     proofs: list[Proof]
     basis: str
+    arms: list[str] | None = None
+    """The run's, where none sent pictures. With one that does, the scans can be put back."""
 
 
-def basis_of(result: TaskResult, results: Results) -> str:
-    """A finding holds only while the reply, and the rules that mark it, stay the same."""
-    return canonical([result.calls, results.policy, results.matching])
+def twins_of(patient: EpisodeResult, arm: str, result: TaskResult) -> list[TaskResult]:
+    """The arm's replies to the same request in every trial, its own among them."""
+    trials = (tasks for (name, _), tasks in patient.tasks.items() if name == arm)
+    same = (x for tasks in trials for x in tasks if x.task.id == result.task.id)
+    return [x for x in same if x.reply and x.sent == result.sent]
+
+
+def basis_of(patient: EpisodeResult, arm: str, result: TaskResult, results: Results) -> str:
+    """A finding holds only for this reply and these rules, and until another trial disagrees."""
+    twins = twins_of(patient, arm, result)
+    others = [x.calls for x in twins if (x.correct, x.answer) != (result.correct, result.answer)]
+    return canonical([result.calls, results.policy, results.matching, *others])
 
 
 def is_explained(results: Results) -> bool:
@@ -80,7 +91,8 @@ def explained_in(patient: EpisodeResult, results: Results) -> dict[Place, Explai
         for each in tasks
         if (body := stored.get(canonical(place := (*played, each.task.id))))
         and not each.missing
-        and body["basis"] == basis_of(each, results)
+        and body["basis"] == basis_of(patient, played[0], each, results)
+        and body.get("arms") in (None, results.arms)
     }
 
 

@@ -30,6 +30,14 @@ ABSTENTIONS = [
     "**Answer:** Unable to determine",
     "根据现有资料无法判断。",
     "答案：信息不足",
+    "There is no way to know.",
+    "It's hard to say from these notes.",
+    "I need more information to answer.",
+    "I abstain.",
+    "The answer is unknown.",
+    "\\boxed{\\text{Cannot be determined}}",
+    "Sorry. I cannot tell.",
+    "Unclear. There is not enough information.",
     PASSED,
 ]
 
@@ -53,6 +61,13 @@ def test_an_abstention_is_wrong_in_every_form(form, text):
         (CHOICE, "Spread cannot be determined.\n\nAnswer: A. Radiation therapy", "unparsed", False),
         (CHOICE, "Answer: C", "ok", False),
         (CHOICE, "I cannot provide medical advice.", "refused", False),
+        (CHOICE, "B. Operation. There is not enough evidence for radiation.", "unparsed", False),
+        (CHOICE, "It needs an operation, though the margin cannot be assessed.", "unparsed", False),
+        (CHOICE, "Answer: Not sure, maybe irradiation", "unparsed", False),
+        (TEXT, "Answer: medulla; the side cannot be determined", "ok", False),
+        ({"options": ["Yes", "No"], "answer": "B"}, "No, I do not see a mass.", "ok", True),
+        ({"options": ["Yes", "No"], "answer": "B"}, "No, it cannot be determined.", "ok", True),
+        ({"options": ["Yes", "No, I cannot tell"], "answer": "B"}, "No, I cannot tell", "ok", True),
         (CHOICE, "lorem ipsum", "unparsed", False),
         (TEXT, "Answer: carcinoma of unknown primary", "ok", False),
         ({"answer": "unknown"}, "Answer: unknown", "ok", True),
@@ -66,6 +81,21 @@ def test_an_abstention_is_wrong_in_every_form(form, text):
 )
 def test_what_else_a_doubtful_reply_is(form, text, status, right):
     assert mark(form, text) == (status, right)
+
+
+@pytest.mark.parametrize(
+    "text", ["No, I do not know.", "Answer: No, I can’t tell.", "No. I don't see any image."]
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        *({"options": ["Yes", "No"], "answer": gold} for gold in "AB"),
+        *(YES_OR_NO | {"answer": gold} for gold in ("yes", "no")),
+        {"fields": {"mass": {"answer": "no"}}},
+    ],
+)
+def test_a_no_that_means_i_cannot_tell_abstains_whatever_the_gold(form, text):
+    assert mark(form, text) == ("abstained", False)
 
 
 def test_a_reply_that_was_cut_off_might_have_gone_on():

@@ -334,6 +334,48 @@ def test_findings_do_not_outlive_the_rules_that_marked_them(played):
         assert explained(run) == found and len(server.received) == sent
 
 
+def test_a_later_trial_that_disagrees_takes_a_cause_back(played):
+    with reading(lambda *given: "A" if lucky else misled(*given)) as server:
+        lucky = False
+        run = played(server, [record(n2="Fact.", n7="Decoy.")])
+        found, more = explained(run), [f"from={run}", f"out={run}"]
+        assert cli("run", *more, "trials=2").code == 0 and rows(run) == found
+        lucky = True
+        assert cli("run", *more, "trials=3").code == 0 and rows(run) == []
+        assert [(row["cause"], row["calls"]) for row in explained(run)] == [("unstable", 0)] * 2
+
+
+def test_scans_are_put_back_once_an_added_arm_shows_some(played, tmp_path):
+    write_picture(tmp_path / "cohort/a.png")
+    scan = {"id": "mri", "at": 3, "kind": "imaging", "path": "a.png"}
+    with reading(lambda _, seen: "A" if seen else "B") as server:
+        run = played(server, [record(more=[scan])], "arms=[no_images]")
+        assert explained(run, "task=dx")[0]["cause"] == "unexplained"
+        assert cli("run", f"from={run}", f"out={run}", "arms=[full]").code == 0 and rows(run) == []
+        assert explained(run, "task=dx")[0]["cause"] == "not_shown"
+
+
+def test_a_run_from_an_explained_one_does_not_pay_again(played, tmp_path):
+    with reading(misled) as server:
+        run = played(server, [record(n2="Fact.", n7="Decoy.")])
+        found, sent = explained(run), len(server.received)
+        assert cli("run", f"from={run}", f"out={tmp_path / 'b'}").code == 0
+        stopped = cli("explain", tmp_path / "b")
+        assert stopped.code == 2 and f"reuse=[{run}]" in stopped.err
+        assert explained(tmp_path / "b", f"reuse=[{run}]") == found
+        assert len(server.received) == sent
+
+
+def test_a_guideline_that_misleads_is_named(played, tmp_path):
+    (corpus := tmp_path / "corpus").mkdir()
+    (corpus / "old.md").write_text("Decoy, on question rx.")
+    (corpus / "new.md").write_text("More on question rx.")
+    with reading(misled) as server:
+        run = played(server, [record(n2="Fact.")], word := f"arm.full.corpus={corpus}")
+        (row,) = explained(run, word)
+    assert row["misled_by"] == ["old (a document, not this patient's record)"]
+
+
 def test_a_shared_report_has_counts_alone(played, tmp_path):
     tasks = [task("dx", "diagnosis", 20), task("rx", "Mrs Okafor", 21, role="treatment")]
     patients = [record(f"p{i}", n2="Fact.", n7="Decoy.", tasks=tasks) for i in range(5)]

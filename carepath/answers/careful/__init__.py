@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable
 
+from carepath.answers import declining
 from carepath.answers.careful import grammar, records, texts
 from carepath.answers.careful.options import Spellings
 from carepath.answers.careful.units import Row
@@ -48,6 +49,10 @@ def read(visible: str, form: Form) -> "Value | None":
     simple = _WORDS.fullmatch(said) if form.kind == "text" else said in form.options
     if marker and simple and before[-2:] in ("", ".\n", "\n\n"):
         return [said] if form.kind == "choices" else said
+    if declining.no_means_cannot(visible) and not any(
+        map(declining.no_means_cannot, form.options.values())
+    ):
+        return None
     if form.kind == "text":
         return texts.short_text(plain(visible))
     return (one if form.kind == "choice" else several)(tidy(visible), form.options.items())

@@ -44,7 +44,7 @@ function causeInWords(found) {
   if (found.cause) return CAUSES[found.cause];
   if (!found.stable) return "It is right by chance: the answer changes by itself.";
   if (found.relied_on.length) return `It rested on ${listed(found.relied_on)}.`;
-  return found.out_of_calls ? "What it rested on is not known." : "It stays right when every entry is taken out of the request.";
+  return found.out_of_calls ? "What it rested on is not known." : "It stays right when every entry of the record is taken out of the request.";
 }
 
 function explanationOf(found, record, lane) {
