@@ -59,7 +59,9 @@ class ModelNeeds:
         for place, fault in faults:
             line = next((lines[at] for at in place if at in lines), min(lines.values()))
             findings.faults.append(f"{self._file}, line {line}: relied_on: {fault}")
-        findings.notes += [_NOTE] * (_NOTE not in findings.notes)
+        if _NOTE not in findings.notes:
+            findings.notes.append(_NOTE)
+            findings.details["public_notes"] = [*findings.details.get("public_notes", ()), _NOTE]
         return labelled or episode
 
     def check(self) -> None:

@@ -52,6 +52,8 @@ class Proof(Record):
     change: Literal["again", "gold", "shown", "lesion", "reports", "removed", "slices"]
     names: list[str]
     """The tasks or entries that were changed."""
+    beside: list[str] = []
+    """The entries that were removed together with some slices."""
     call: str
     right: bool
 

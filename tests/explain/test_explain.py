@@ -221,6 +221,18 @@ def test_a_stated_confidence_is_no_part_of_the_answer(played):
         assert explained(run)[0]["misled_by"] == ["n7"] and answers(run) == before
 
 
+def test_two_distractors_that_pull_two_ways_fit_the_default_calls(played):
+    def last_word(text, _):
+        return max("BACD", key=lambda letter: text.rfind(f"Sign {letter}"))
+
+    signs = {23: "Sign A.", 88: "Sign D.", 131: "Sign C."}
+    notes = [note(f"m{i}", 10, signs.get(i, f"Visit {i}.")) for i in range(150)]
+    tasks = [task("dx", "diagnosis", 20, options=["w", "x", "y", "z"])]
+    with reading(last_word) as server:
+        (row,) = explained(played(server, [record(more=notes, tasks=tasks)]))
+    assert (row["misled_by"], row["out_of_calls"]) == (["m88", "m131"], False)
+
+
 def test_a_guess_without_the_needed_evidence_is_no_distraction(played):
     tasks = [task("dx", "diagnosis", 20, needs=["n2"])]
     with reading(lambda text, _: "B" if "Fact" in text else "A") as server:
@@ -399,7 +411,9 @@ def test_relied_on_becomes_needs(played, tmp_path):
     shown = [row["evidence"] for row in answers(tmp_path / "b") if row["task"] == "rx"]
     assert shown == [["n2"], ["n5"]]
     assert summary(tmp_path / "b")["arms"]["oracle_evidence"]["retrieval"]["recall"]["n"] == 2
-    assert "model-labelled" in (tmp_path / "b/report.html").read_text()
+    assert cli("report", tmp_path / "b", "--no-cases", "--out", tmp_path / "shared.html").code == 0
+    for page in ("b/report.html", "shared.html"):
+        assert "model-labelled" in (tmp_path / page).read_text()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ function causeInWords(found) {
 function explanationOf(found, record, lane) {
   const proofs = found.proofs.map((proof, number) => {
     const call = record.calls[proof.call];
-    const title = `${CHANGES[proof.change](listed(proof.names))}: ${proof.right ? "right" : "wrong"}`;
+    const beside = proof.beside.length ? `, and without ${listed(proof.beside)}` : "";
+    const title = `${CHANGES[proof.change](listed(proof.names))}${beside}: ${proof.right ? "right" : "wrong"}`;
     const content = () => [messageOf({ role: "reply", parts: [call.reply] }, lane), requestOf(call, record, lane)];
     return Object.assign(folded(title, content), { id: proofId(lane, number) });
   });
