@@ -91,8 +91,8 @@ def explain(
             store.sources = sources
             try:
                 play([job], plan, store)
-            except StopRun as reason:
-                log.error("%s", reason)
+            except StopRun as stop:
+                log.error("%s", stop)
         for reason, number in job.failures.most_common(3):
             log.error("%s not explained, since a call failed: %s", count(number, "answer"), reason)
         return write_run(store), job.done == job.total

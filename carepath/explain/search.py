@@ -252,7 +252,7 @@ class Search:
 
     def _prove(self, change: Change, outcome: Outcome) -> None:
         kind = next(iter(change.kinds), "again")
-        names = {name for name, _ in change.slices} or getattr(change, kind, ())
+        names = {name for name, _ in change.slices} or getattr(change, kind, set())
         beside, call = sorted(change.removed if change.slices else ()), outcome.calls[-1]
         self.proofs.append(
             Proof(change=kind, names=sorted(names), beside=beside, call=call, right=outcome.right)

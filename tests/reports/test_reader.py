@@ -132,6 +132,17 @@ def test_none_of_these_is_an_answer_and_an_error_is_not_called_finished(tmp_path
     assert (list(rows.answer), list(rows.correct)) == ([[], ["A"]], [True, True])
 
 
+@pytest.mark.browser
+def test_a_reader_who_passes_has_abstained(tmp_path, page):
+    with reading(tmp_path, [episode(tasks=[task("dx", "diagnosis", 0, answer=[])])]) as (link, run):
+        begin(page, link)
+        page.get_by_label("I cannot answer").check()
+        submit(page)
+        assert run.wait(60) == 0
+    rows = open_run(tmp_path / "run").answers
+    assert (list(rows.status), list(rows.correct)) == (["abstained"], [False])
+
+
 def write_block(path, slices):
     """A field of 50 by 80 mm in voxels of 0.5 by 2, with a bright block of 15 by 20 mm."""
     voxels = np.zeros((100, 40, slices), np.int16)
