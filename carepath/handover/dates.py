@@ -43,7 +43,8 @@ _LESS = _patterns(
     rf"(?<![a-z]){_M}[-.]{_Y}",
     rf"(?<![a-z]){_Y}年?",
 )
-_BIRTH = re.compile(r"(?<![a-z])(dob|born|birth|birthdate|出生|出生日期|生日)[-_. ]*$")
+BIRTH = r"(?<![a-z])(?:d\.?o\.?b|born|(?:date ?of ?)?birth(?: ?da(?:te|y))?|出生(?:日期)?|生日)"
+_BIRTH = re.compile(rf"{BIRTH}[-_.:| ]*$")
 _RENAME = "Put one date, like 2024-01-31, in its name, or add a row for it to events.csv."
 
 
@@ -75,6 +76,13 @@ def dates_in(path: str, day_first: bool | None) -> list[Dated]:
             birth = bool(_BIRTH.search(path, 0, start))
             found.append(Dated(start, end, match["all"], within=within, birth=birth))
     return sorted(found, key=lambda each: each.start)
+
+
+def days_in(text: str, day_first: bool | None) -> list[Dated]:
+    """The whole dates in a line of text in lower case, where a slash parts no folders."""
+    text = text.replace("/", "-")
+    text = re.sub(r"(?<![\d.-])(\d\d?([-.])(?:\d\d?|[a-z]{3})\2)(\d\d)(?!\d)", r"\g<1>20\3", text)
+    return [each for each in dates_in(text, day_first) if each.days]
 
 
 def one_day(dates: Sequence[Dated]) -> date:

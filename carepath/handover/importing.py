@@ -78,6 +78,7 @@ def _read(root: Path, settings: Import) -> tuple[Found, Spreadsheet | None]:
     for patient, others in listed.items():
         for name in (patient, *others):
             names.roster.add(patient, name)
+    names.born.update(sheet.born if sheet else {})
     owners = find_owners(dict.fromkeys((f.parent, h) for f, h in files.dicom.items()), names)
     names.meet(map(names.of_file, files.volumes))
     if not names.roster:

@@ -12,9 +12,11 @@ import numpy as np
 
 from carepath._util.files.documents import read_document
 from carepath._util.progress import progress
+from carepath._util.wording import some
 from carepath.errors import InputError
 from carepath.handover.bids import Acquired
 from carepath.handover.names import Name, Names
+from carepath.handover.roster import folded, key_of
 from carepath.handover.rows import Doubt, Event, Found, Unplaced, cell_of
 from carepath.handover.series import Series, names_of, propose
 from carepath.handover.signing import known_on
@@ -42,6 +44,11 @@ _KINDS = (
 _NO_RECORD = _words(
     r"readme|licen[cs]es?|changelog|consent|codebook|answers?|golds?|labels|ground[-_ ]?truth",
     "答案|金标准|知情同意",
+)
+_OF_A_SCAN = re.compile(r"([\W_]|mri?|ct|pet|radiology|imaging|report|影像|报告)*")
+_RECORD_NUMBER = re.compile(
+    r"(?:\bmrn|\b(?:patient|hospital|record) (?:id|no|number)|(?:住院|门诊|病案|病历)号|患者编号)"
+    r"[\s:#.|]*([a-z0-9][a-z0-9-]{3,})"
 )
 _MASK = _words(
     r"[a-z]*masks?|[dp]?segs?|probseg|segmentations?|labels?(t[rs]|map)?|rois?|gt|[gcp]tv[a-z]{0,2}|"
@@ -90,8 +97,15 @@ class Placer:
                 "It may hold the answers. If a model should read it, add a row to events.csv.",
             )
         patient, day = self._locate(file, name)
+        if name.is_dated_with_the_patient() and not _OF_A_SCAN.fullmatch(parts[-1]):
+            raise Doubt(
+                "no date",
+                f"The patient's folder is named {day}, which may be only their first day. Put the "
+                "document's own date in its name, or add a row for it to events.csv.",
+            )
         path = cell_of(file, self._names.root, alone=True)
         text = read_document(file, self._encoding)
+        self._check_patient(patient, text)
         day = known_on(day, name.rest(), text, self._names.day_first, turnaround)
         letters = "".join(text.split())
         first = seen.setdefault((patient, day, hashlib.sha256(letters.encode()).digest()), path)
@@ -100,6 +114,15 @@ class Placer:
         kinds = (each for part in reversed(parts) for each in _KINDS if each[0].search(part))
         _, kind, label = next(kinds, (None, "note", ""))
         return Event(patient=patient, at=str(day), kind=kind, label=label, path=(path,))
+
+    def _check_patient(self, patient: str, text: str) -> None:
+        keys = (key_of(each) for each in _RECORD_NUMBER.findall(folded(text)))
+        named = {other for key in keys for other in self._names.roster.exactly(key)}
+        if named and patient not in named:
+            raise Doubt(
+                "the text and the path name different patients",
+                f"Its text has the id of {some(sorted(named))}. Move it, or give it a row.",
+            )
 
     def place_volumes(self, files: Sequence[Path]) -> None:
         """One patient's volumes of one day and one modality are a study."""

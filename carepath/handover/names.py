@@ -162,7 +162,7 @@ class Name:
             raise Doubt("several patients", f"Its path could mean {some(sorted(meant), 4)}. {_ADD}")
         return min(patients)
 
-    def own_dates(self, born: date | None = None) -> list[Dated]:
+    def own_dates(self, born: Set[date] = frozenset()) -> list[Dated]:
         """A folder such as `export 2024-06-01`, above the patient's, dates nothing."""
         above = self.text.rfind("/", 0, self.mentions[0].start) if self.mentions else -1
         rest = f"/{self.rest()}"
@@ -170,8 +170,15 @@ class Name:
             each
             for each in self.dates
             if each.start > above or rest[each.start] + rest[each.end + 1] == "//"
-            if born not in each.days and not each.birth
+            if born.isdisjoint(each.days) and not each.birth
         ]
+
+    def is_dated_with_the_patient(self) -> bool:
+        """Whether its only date is in the name of the patient's folder, as in `P1_20240103/`."""
+        own = self.own_dates()
+        end = self.text.find("/", self.mentions[0].end)
+        start = self.text.rfind("/", 0, self.mentions[0].start)
+        return bool(own) and all(start < each.start < end for each in own)
 
 
 class Names:
@@ -179,7 +186,7 @@ class Names:
 
     def __init__(self, root: Path, roster: Roster, day_first: bool | None) -> None:
         self.root, self.roster, self.day_first = root, roster, day_first
-        self.born: dict[str, date | None] = {}
+        self.born: defaultdict[str, set[date]] = defaultdict(set)
         self.respelt: dict[str, str] = {}
         """The patients who were found under an id with other leading zeros, and that id."""
         self._distrusted: set[str] = set()
@@ -216,7 +223,7 @@ class Names:
 
     def day(self, name: Name, patient: str) -> date:
         """Raises `Doubt`."""
-        dates = name.own_dates(self.born.get(patient))
+        dates = name.own_dates(self.born[patient])
         day = one_day(dates)
         if all(name.text[: each.end] in self._distrusted for each in dates if each.days):
             raise Doubt(

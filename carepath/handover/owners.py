@@ -33,7 +33,7 @@ def find_owners(groups: Iterable[Group], names: Names) -> dict[Group, str | Doub
         owners |= dict.fromkeys(by_id[key], patient)
         if isinstance(patient, str):
             names.roster.add(patient, by_id[key][0][1].patient)
-            names.born[patient] = next((h.born for _, h in by_id[key] if h.born), None)
+            names.born[patient].update(h.born for _, h in by_id[key] if h.born)
     for (folder, header), owner in owners.items():
         if isinstance(owner, str) and (other := _filed_under(names.of_folder(folder), owner)):
             owners[folder, header] = Doubt(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from carepath.handover.dates import Dated, dates_in
+from carepath.handover.dates import BIRTH, Dated, days_in
 from carepath.handover.roster import folded
 from carepath.handover.rows import Doubt
 
@@ -38,6 +38,9 @@ def known_on(
 ) -> date:
     """The day of filing, or the last on which the text says that it was signed. Raises `Doubt`."""
     text, signed = folded(text), []
+    for line in re.findall(rf"{BIRTH}.{{0,40}}", text):
+        if any(each.birth and filed in each.days for each in days_in(line, None)):
+            raise Doubt("no date", f"{filed} is the patient's birthday. Rename it, {_ADD}")
     for each in _signings(text, day_first):
         days = {filed} & each.days or {day for day in each.days if day > filed}
         near = {day for day in days if day - filed <= _LONGEST}
@@ -70,11 +73,5 @@ def _signings(text: str, day_first: bool | None) -> Iterator[Dated]:
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         for found in _SIGNED.finditer(line):
             if not _AHEAD.search(line[max(0, found.start() - 13) : found.start()]):
-                beside = line[found.end() : found.end() + 200]
-                yield from _dates(beside, day_first) or _dates(below[:200], day_first)
-
-
-def _dates(text: str, day_first: bool | None) -> list[Dated]:
-    text = _AHEAD.split(text)[0].replace("/", "-")
-    text = re.sub(r"(?<![\d.-])(\d\d?([-.])(?:\d\d?|[a-z]{3})\2)(\d\d)(?!\d)", r"\g<1>20\3", text)
-    return [each for each in dates_in(text, day_first) if each.days]
+                beside, under = (_AHEAD.split(x[:200])[0] for x in (line[found.end() :], below))
+                yield from days_in(beside, day_first) or days_in(under, day_first)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from carepath.cohort.source import Findings
 from carepath.cohort.tables.columns import EVENTS, SUMS
 from carepath.cohort.tables.sheets import plain, read_table
 from carepath.errors import InputError
-from carepath.handover.roster import Key, key_of, unpadded
+from carepath.handover.dates import BIRTH, days_in
+from carepath.handover.roster import Key, folded, key_of, unpadded
 from carepath.handover.rows import Found, Unplaced
 
 _ID = re.compile(
@@ -33,6 +35,8 @@ class Spreadsheet:
     patients: dict[str, list[str]]
     """Each patient's id, with their other ids and their name."""
     matched: int
+    born: dict[str, set[date]]
+    """The days that each patient's date of birth can mean."""
 
     @property
     def has_usual_heading(self) -> bool:
@@ -94,7 +98,12 @@ def read_spreadsheet(file: Path, ids: Collection[Key], words: Collection[Key]) -
     ]
     rows = zip(columns[heading], *others, strict=True)
     patients = {p: list(filter(None, rest)) for p, *rest in rows if p and not SUMS.fullmatch(p)}
-    return Spreadsheet(file, heading, patients, max(matched.values()))
+    born = {
+        patient: {day for each in days_in(folded(cell), None) for day in each.days}
+        for other in [other for other in columns if re.search(BIRTH, folded(other))][:1]
+        for patient, cell in zip(columns[heading], columns[other], strict=True)
+    }
+    return Spreadsheet(file, heading, patients, max(matched.values()), born)
 
 
 def _columns(file: Path) -> dict[str, list[str]]:

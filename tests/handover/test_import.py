@@ -377,6 +377,24 @@ def test_each_sequence_follows_its_name(layout):
         assert outcome.code == 2 and "has 2 names, and `series` picks 1" in outcome.err
 
 
+def test_a_birthday_a_first_day_and_a_misfiled_letter_date_no_document():
+    write("list.csv", "MRN,Date of birth,cT\n100234,02/05/1960,T1\n100235,,T2\nTotal,,2\n")
+    write("100234_19600502.txt")
+    write("100235_19710304.txt", "DOB: 04/03/1971. Relapse.")
+    write("100234_20240103/six month review.txt")
+    write("100234_20240103/MRI report.txt", "MRN: 100234. Her son has MRN 100235.")
+    write("100234/2024-01-09 letter.txt", "MRN: 100235")
+    write("100235/2024-01-06 total body PET.txt")
+    result = Imported()
+    assert result.placed == [("100234", "2024-01-03", "note"), ("100235", "2024-01-06", "note")]
+    assert [path for path, reason in sorted(result.left.items()) if reason == "no date"] == [
+        "100234_19600502.txt",
+        "100234_20240103/six month review.txt",
+        "100235_19710304.txt",
+    ]
+    assert "name different patients" in result.left["100234/2024-01-09 letter.txt"]
+
+
 def test_a_lone_volume_in_a_folder_named_by_stage_gets_no_name():
     volume("T2/P1_2024-01-10.nii")
     assert [event["sequences"] for event in Imported().events] == [""]
