@@ -32,6 +32,7 @@ def wants_logprobs(request: Request) -> bool:
 def whole_characters(pieces: Iterable[tuple[bytes, float, Mapping[str, float]]]) -> Iterator[Token]:
     """The tokens that share a character become one. vLLM gives all but the last as no bytes."""
     decoder, text, before = codecs.getincrementaldecoder("utf-8")("replace"), "", list[float]()
+    others: Mapping[str, float] = {}
     for piece, logprob, others in pieces:
         text += decoder.decode(piece)
         if decoder.getstate()[0] or not text:
@@ -39,6 +40,8 @@ def whole_characters(pieces: Iterable[tuple[bytes, float, Mapping[str, float]]])
         else:
             yield text, sum(before) + logprob, {} if before else others
             text, before = "", []
+    if len(before) == 1 and not decoder.getstate()[0]:  # llama.cpp's end of the reply has no text
+        yield "", before[0], others
 
 
 def decoded(steps: Sequence[Step], decode: Callable[[list[int]], str], form: Form) -> list[Token]:
@@ -50,7 +53,7 @@ def decoded(steps: Sequence[Step], decode: Callable[[list[int]], str], form: For
         text = decode(context + numbers[start:end])[known:]
         if text.endswith(_BROKEN) and end - start < _CONTEXT:
             continue
-        named = others if end - start == 1 and _may_choose(text, form) else {}
+        named = others if end - start == 1 and _may_choose(text, tokens, form) else {}
         rivals = {
             decode([*context, n])[known:]: named[n] for n in sorted(named, key=named.__getitem__)
         }
@@ -60,7 +63,7 @@ def decoded(steps: Sequence[Step], decode: Callable[[list[int]], str], form: For
 
 
 def as_stored(request: Request, reply: Reply) -> Reply:
-    """Without the reasoning's tokens, and with alternatives only where an option may be named.
+    """Without the reasoning's tokens, and with alternatives only at and after a possible option.
 
     Raises InputError if the reply lacks the log-probabilities that were asked for.
     """
@@ -75,12 +78,10 @@ def as_stored(request: Request, reply: Reply) -> Reply:
             f"ignores the request for them. {OTHER_WAYS}"
         )
     whole = covering(tokens, visible, 0, len(visible))
-    kept = [
-        (text, _short(logprob), {k: _short(v) for k, v in others.items()})
-        if _may_choose(text, request.form)
-        else (text, _short(logprob), {})
-        for text, logprob, others in tokens[whole.start if whole else 0 :]
-    ]
+    kept = list[Token]()
+    for text, logprob, others in tokens[whole.start if whole else 0 :]:
+        named = others if _may_choose(text, kept, request.form) else {}
+        kept.append((text, _short(logprob), {k: _short(v) for k, v in named.items()}))
     return replace(reply, logprobs=kept)
 
 
@@ -108,6 +109,11 @@ def probability(tokens: Iterable[Token]) -> float:
     return math.exp(sum(logprob for _, logprob, _ in tokens))
 
 
+def core(token: str) -> str:
+    """What a token says, whatever its case and the marks around it."""
+    return token.strip(" \n.,:;*()[]{}\"'").casefold()
+
+
 def _bare(text: str) -> str:
     return "".join(text.replace(_BROKEN, "").split())
 
@@ -117,9 +123,9 @@ def _short(logprob: float) -> float:
     return float(f"{min(0.0, max(logprob, _IMPOSSIBLE)):.6g}")
 
 
-def _may_choose(text: str, form: Form) -> bool:
-    if form.kind != "choice" or not (core := text.strip(" \n.,:;*()[]{}\"'").casefold()):
-        return False
-    words = core.split()
-    spellings = (each.casefold() for pair in form.options.items() for each in pair)
-    return any(each.endswith(core) or each in words for each in spellings)
+def _may_choose(text: str, before: Sequence[Token], form: Form) -> bool:
+    """Whether this token or the one before it may name an option."""
+    parts = form.fields.values() or [form]
+    spellings = [x.casefold() for part in parts for pair in part.options.items() for x in pair]
+    said = filter(None, map(core, (text, *(token[0] for token in before[-1:]))))
+    return any(x.endswith(each) or x in each.split() for each in said for x in spellings)

@@ -408,7 +408,7 @@ class VLLM(LocalModel):
             (token, top[token].logprob, {number: each.logprob for number, each in top.items()})
             for token, top in zip(said.token_ids, said.logprobs or (), strict=False)
         ]
-        logprobs = self.chat.spelt(steps[: -1 if finish == "stop" else None], form)
+        logprobs = self.chat.spelt(steps, form)
         details = {"dtype": self._dtype, "replica": replica}
         return Reply(text, finish, usage=usage, details=details, logprobs=logprobs)
 

@@ -7,8 +7,8 @@ import pytest
 from carepath.answers import Form
 from carepath.confidence.logprobs import answer_probability, rival_probability
 from carepath.confidence.stated import set_apart, stated_probability
-from carepath.confidence.tokens import whole_characters
-from carepath.request import Reply
+from carepath.confidence.tokens import as_stored, decoded, whole_characters
+from carepath.request import Reply, Request
 
 OPTIONS = {"A": "first", "B": "second", "C": "third"}
 ONE, SEVERAL, TEXT = Form("choice", OPTIONS), Form("choices", OPTIONS), Form("text")
@@ -37,7 +37,14 @@ def spelt(marked, text=None):
         (ONE, "Answer|:| $\\|boxed|{|^B|}$"),
         (ONE, '{"|answer|":| "|^B|"}'),
         (ONE, "答案|：|^Ｂ"),
+        (ONE, "Answer|:|^ b|\n|B| is| standard"),
+        (ONE, "Second| is| usual|.\n|Answer|:|^ b|."),
+        (ONE, "Answer|:|^ A| first"),
+        (ONE, "I| choose|^ B|.| B| is| standard|."),
+        (ONE, "##| Answer|\n|^B|\n|Second| cures|."),
         (STAGES, "Answer|:|^ T|^2|."),
+        (SEVERAL, "A| and| C| fit|.\n|Answer|:|^ AC"),
+        (SEVERAL, "Answer|:|\n-|^ A|^.|^ first|^\n-|^ B|.| second"),
         (SEVERAL, "C| is| likely|.\n|Answer|:|^ C|^,|^ A|."),
         (SEVERAL, "Answer|:|^ none"),
         (TEXT, "The| left| lung|.\n|Answer|:|^ Left|^ lung|."),
@@ -79,6 +86,44 @@ def test_another_options_probability(least, rivals, expected):
     tokens = [("Answer:", -1, {}), (" T", math.log(0.5), {}), ("2", others["2"], others)]
     found = rival_probability(Reply("Answer: T2", logprobs=tokens), STAGES, "T2", rivals)
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("token", "expected"), [("A", 0.3), (" A)", 0.3), (" All", 0)])
+def test_another_option_counts_in_any_marks(token, expected):
+    others = {" B.": math.log(0.6), token: math.log(0.3), "x": -20}
+    reply = Reply("Answer: B.", logprobs=[("Answer:", -1, {}), (" B.", others[" B."], others)])
+    assert rival_probability(reply, ONE, "B", ["A"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("end", ["", "<|im_end|>", "."])
+@pytest.mark.parametrize(
+    ("form", "label", "expected"),
+    [
+        (SEVERAL, "A", 0.8 * 0.6),
+        (Form("choice", {"T1": "", "T1a": ""}), "T1", 0.8 * 0.95),
+        (ONE, "A", 0.8),
+    ],
+)
+def test_an_answer_that_might_have_gone_on_is_less_sure(form, label, expected, end):
+    shares = {end: 0.45, ",": 0.3, " and": 0.1, "\n": 0.1, "a": 0.05}
+    after = {text: math.log(share) for text, share in shares.items()}
+    tokens = [("Answer:", -1, {}), (f" {label}", math.log(0.8), {}), (end, after[end], after)]
+    texts = ["Answer:", f" {label}", *after]
+    steps = [(n, x[1], dict(enumerate(x[2].values(), 2))) for n, x in enumerate(tokens)]
+    served = whole_characters((text.encode(), *rest) for text, *rest in tokens)
+    in_process = decoded(steps, lambda numbers: "".join(texts[n] for n in numbers), form)
+    for found in list(served), in_process:
+        asked = Request("p", "q", "full", 0, (), form, settings={"logprobs": True})
+        reply = as_stored(asked, Reply(f"Answer: {label}", logprobs=found))
+        value = reply.read(form, "careful")[1]
+        assert answer_probability(reply, form, value) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_start_of_a_longer_label_is_not_taken_for_the_gold():
+    form = Form("choice", dict.fromkeys(["T1", "T1a", "T2"], ""))
+    others = {"2": math.log(0.6), "1": math.log(0.3), "x": -20}
+    reply = Reply("T2", logprobs=[("T", 0, {}), ("2", others["2"], others)])
+    assert rival_probability(reply, form, "T2", ["T1"]) is None
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ class Runner:
         finish: Finish = "stop" if tokens[-1] in self.stops else "length"
         text = self.chat.decode(tokens, finish)
         usage = Usage(length, len(tokens), cached)
-        logprobs = self.chat.spelt(job.steps[: -1 if finish == "stop" else None], job.request.form)
+        logprobs = self.chat.spelt(job.steps, job.request.form)
         return Reply(
             text, finish, usage=usage, details=self._details(batch=batch), logprobs=logprobs
         )
