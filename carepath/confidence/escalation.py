@@ -39,6 +39,8 @@ def candidates(confidence: Floats, failed: Flags, clusters: Numbers) -> Iterator
     """They are chosen without a look at who failed. No threshold keeps a confidence of 0.
 
     A cluster's patients and trials are taken to fail together, so they are worth Kish's count.
+    Only the share by clusters can be guaranteed: a sample may lack the rare, large clusters that
+    hold most episodes. That by episodes must pass too.
     """
     if confidence.any():
         found, steps = np.unique(thresholds(confidence[confidence > 0], STEPS), return_counts=True)

@@ -152,7 +152,7 @@ def _table(of: Table, width: int) -> Iterator[RenderableType]:
 def _printed(column: Column) -> list[_Lines]:
     """Counts stand before their figure; intervals and baselines get columns of their own."""
     heading = column.heading
-    if re.match(r"[A-Z][a-z-]+(?![\w-])", heading):  # a word, and no name such as Qwen3
+    if re.match(r"(?!Brier|Holm)[A-Z][a-z-]+(?![\w-])", heading):  # a word, and no name
         heading = heading[0].lower() + heading[1:]
     texts = (f"{x.counts} {x.text}".strip() if isinstance(x, Figure) else x for x in column.cells)
     printed = [[heading, *("–" if text is None else text for text in texts)]]

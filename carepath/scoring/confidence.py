@@ -6,6 +6,7 @@ from typing import Literal, cast
 import numpy as np
 
 from carepath._util.wording import count
+from carepath.answers import Value, declining
 from carepath.answers.offering import as_offered, recorded_form
 from carepath.cohort.gold import is_right
 from carepath.confidence import calibration, escalation
@@ -13,9 +14,9 @@ from carepath.confidence.logprobs import answer_probability, rival_probability
 from carepath.confidence.stated import stated_probability
 from carepath.config.schema import Source
 from carepath.scoring.contrasts import settle, unsettled
-from carepath.scoring.estimates import Flags, Numbers, Values, estimate, paired_test, rate
+from carepath.scoring.estimates import Flags, Values, estimate, paired_test, rate
 from carepath.scoring.metrics import METRICS
-from carepath.scoring.outcomes import CONSTANT, Outcomes, Play, Table, columns
+from carepath.scoring.outcomes import CONSTANT, STATUSES, Outcomes, Play, Table, columns
 from carepath.scoring.results import Results, TaskResult
 from carepath.scoring.votes import VOTE
 from carepath.stats.values import Contrast, Interval, Rate, Record, RunWarning, Share
@@ -40,17 +41,16 @@ class Kept(Record):
 
 
 class Confidence(Record):
-    """Over all `n` tasks that are not open. One with no answer, or no confidence, counts as 0."""
+    """Over the `n` answers that have a confidence. `coverage` is over all patients."""
 
     auroc: Interval
     brier: Interval
     ece: Interval
     n: int
     unanswered: int
+    """Replies with no answer. It would be no feat to tell them from right ones."""
     unrated: int
     """Answers that came without a confidence."""
-    auroc_rated: Interval
-    """Without either kind, since it is no feat to tell a missing answer from a right one."""
     reliability: list[Bin]
     coverage: list[Kept]
 
@@ -64,6 +64,12 @@ class Escalation(Record):
 
     risk: Share
     metric: Literal["strict", "all_right"]
+    unit: Literal["patient", "cluster"]
+    """Where patients share clusters, the guarantee gives each cluster the same weight."""
+    open_tasks: int
+    """They have no confidence, so they hold no patient back, though they can fail one."""
+    eligible: int
+    """The patients whom some threshold keeps, since none of their answers lacks a confidence."""
     threshold: Share | None
     kept: Rate
     wrong: Rate
@@ -89,15 +95,10 @@ def has_logprobs(results: Results) -> bool:
 
 
 def confidence_of(result: TaskResult, source: Source | None) -> float | None:
-    """A reply with no answer cannot be right, so it has 0. None is a confidence that is unknown."""
-    task, reply, said = result.task, result.reply, result.extracted
-    if source is None or reply is None or task.form.kind == "open":
+    """None where there is no answer, or its confidence is unknown. The gold plays no part."""
+    task, reply = result.task, result.reply
+    if source is None or reply is None or (said := _said(result)) is None:
         return None
-    if isinstance(said, dict):
-        said = {name: said.get(name) for name, field in task.fields.items() if field.decides}
-        said = None if None in said.values() else said
-    if said is None:
-        return 0.0 if result.answer is None and not result.unsettled else None
     if source == "stated":
         return stated_probability(reply)
     if source == "votes":
@@ -120,8 +121,7 @@ def gold_probability(result: TaskResult) -> float | None:
 def rating(play: Play) -> Iterator[tuple[float, bool, bool] | None]:
     for each in play.results if play.arm != CONSTANT else ():
         found = confidence_of(each, source_of_confidence(play.table.run))
-        unanswered = each.answer is None
-        own = found or 0.0, found is not None and not unanswered, unanswered
+        own = found or 0.0, found is not None, _said(each) is None and not each.correct
         yield None if each.task.form.kind == "open" else own
 
 
@@ -136,19 +136,18 @@ def confidence(arm: Outcomes) -> Confidence | None:
     rows = arm.having(rating)
     if not (arm.complete and (rated := rows.where("rated"))):
         return None
-    sure, right, clusters = _columns(rows)
+    sure, right, clusters = rated["confidence"], rated["right"], rated["cluster"]
     bins = calibration.bins_of(sure)
     patients, least = _patients(arm)
     return Confidence(
         auroc=calibration.auroc(sure, right, clusters),
         brier=estimate((sure - right) ** 2, clusters),
         ece=calibration.ece(sure, right, clusters),
-        n=len(rows),
+        n=len(rated),
         unanswered=rows["unanswered"].sum(),
         unrated=len(rows) - len(rated) - rows["unanswered"].sum(),
-        auroc_rated=calibration.auroc(*_columns(rated)),
         reliability=[
-            Bin(confidence=sure[bins == at].mean(), right=rows.take(bins == at).ratio("right"))
+            Bin(confidence=sure[bins == at].mean(), right=rated.take(bins == at).ratio("right"))
             for at in np.unique(bins)
         ],
         coverage=[
@@ -169,11 +168,15 @@ def escalation_at(arm: Outcomes, risk: float) -> Escalation | None:
         return None
     patients, least = _patients(arm)
     failed = ~patients.counted(patients["right"])
-    found = list(escalation.candidates(least, failed, patients.leads["cluster"]))
+    clusters = patients.leads["cluster"]
+    found = list(escalation.candidates(least, failed, clusters))
     threshold, cohort = escalation.certified(found, risk), len(np.unique(patients["patient"]))
     return Escalation(
         risk=risk,
         metric="strict" if arm["strict"].any() else "all_right",
+        unit="patient" if len(np.unique(clusters)) == cohort else "cluster",
+        open_tasks=len(patients) - len(patients.having(rating)),
+        eligible=np.count_nonzero(least),
         threshold=threshold,
         **_keeping(patients, least >= (threshold or np.inf)),
         patients_needed=None if threshold else escalation.needed(found, risk, cohort),
@@ -196,7 +199,7 @@ def doubts(table: Table) -> Iterator[RunWarning]:
             yield RunWarning(
                 code="confidence_missing",
                 text=f"In {name}, {count(unrated, 'answer')} of {len(rows):,} came with no "
-                "confidence. Each counts as 0, and its patient is escalated.",
+                "confidence. Each is left out of the scores, and its patient is escalated.",
                 shareable=True,
             )
         wrong = rated["confidence"][~rated["right"]]
@@ -210,16 +213,29 @@ def doubts(table: Table) -> Iterator[RunWarning]:
             )
 
 
-def _columns(rows: Outcomes) -> tuple[Values, Flags, Numbers]:
-    return rows["confidence"], rows["right"], rows["cluster"]
+def _said(result: TaskResult) -> Value | None:
+    """What decides a task that is not open. None if a part is missing, or says "unknown"."""
+    task, said = result.task, result.extracted
+    parts = {name: field for name, field in task.fields.items() if field.decides}
+    given = {name: said.get(name) for name in parts} if isinstance(said, dict) else {"": said}
+    if task.form.kind == "open" or any(
+        x is None or (not parts.get(name, task).options and declining.undecided(str(x)))
+        for name, x in given.items()
+    ):
+        return None
+    return given if isinstance(said, dict) else said
 
 
 def _patients(arm: Outcomes) -> tuple[Outcomes, Values]:
-    """The rows that decide each patient's success, and the patient's least sure answer."""
+    """The rows that decide each patient's success, and the patient's least sure answer.
+
+    It is 0 where a confidence is missing, or an open reply is empty, refused or cut off.
+    """
     whole = arm.per_patient()
     patients = METRICS["strict"](arm) or whole
     closed = arm.table.filled(rating, arm.rows)[0]
-    least = whole.counted(np.where(closed, arm["confidence"], np.inf), np.minimum)
+    written = arm["right"] | (arm["status"] == STATUSES.index("ok"))
+    least = whole.counted(np.where(~closed & written, np.inf, arm["confidence"]), np.minimum)
     counted = np.isin(whole.leads["play"], patients.leads["play"])
     return patients, np.nan_to_num(least[counted], posinf=0)
 

@@ -40,8 +40,8 @@ def half_sure(received):
 def assert_scores_are_sklearns(run, arm="full"):
     from sklearn import calibration, metrics
 
-    rows = [row for row in answers(run) if row["arm"] == arm]
-    right, sure = [r["correct"] for r in rows], np.array([r["confidence"] or 0 for r in rows])
+    rows = [row for row in answers(run) if row["arm"] == arm and row["confidence"] is not None]
+    right, sure = [r["correct"] for r in rows], np.array([r["confidence"] for r in rows])
     found = summary(run)["arms"][arm]["confidence"]
     accuracy, means = calibration.calibration_curve(right, sure, n_bins=10)
     bins = found["reliability"]

@@ -24,6 +24,7 @@ from tests.helpers import (
     Server,
     answers,
     cli,
+    completion,
     doc_blocks,
     doc_commands,
     episode,
@@ -32,6 +33,8 @@ from tests.helpers import (
     write_cohort,
 )
 from tests.models import services
+
+JUDGED = json.dumps({"verdict": "met", "quote": "Operate.", "reason": "It says so."})
 
 
 @pytest.fixture(autouse=True)
@@ -78,22 +81,70 @@ def test_one_unsure_answer_escalates_a_patient_and_few_patients_say_how_many():
     assert "it would take about 29 patients" in " ".join(outcome.out.split())
 
 
-def test_no_answer_and_no_confidence_stay_in_every_count():
-    replies = ["Answer: A\nConfidence: 90%", "Answer: B\nConfidence: 60", "Answer: A"]
+def test_no_answer_and_no_confidence_are_counted_and_flatter_no_score():
+    replies = ["Answer: A\nConfidence: 90%", "Answer: B\nConfidence: 95", "Answer: A"]
     replies += ["Hmm.\nConfidence: 99%", "I cannot help with that.", "I cannot determine this."]
     with Server(lambda received: replies[patient_of(received)]) as server:
         run(server, 6, "confidence=stated")
     rows = [row for row in answers("run") if row["task"] == "dx"]
-    assert [row["confidence"] for row in rows] == [0.9, 0.6, None, 0, 0, 0]
+    assert [row["confidence"] for row in rows] == [0.9, 0.95, None, None, None, None]
     assert [row["response"] for row in rows] == replies
     found = summary("run")["arms"]["full"]["confidence"]
-    assert (found["n"], found["unanswered"], found["unrated"]) == (12, 6, 2)
+    assert (found["n"], found["unanswered"], found["unrated"]) == (4, 6, 2)
+    assert found["auroc"]["value"] == 0
     assert "confidence_missing" in [each["code"] for each in summary("run")["warnings"]]
     assert_scores_are_sklearns("run")
-    assert carepath.open_run("run").answers.confidence.max() == 0.9
+    assert carepath.open_run("run").answers.confidence.max() == 0.95
     replay = ["model=replay", "model.path=run/answers.jsonl", "confidence=stated", "out=again"]
     assert cli("run", *cohort(Path("cohort"), 6), *replay).code == 0
     assert summary("again")["arms"]["full"]["confidence"] == found
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"),
+    [
+        ("Answer: B\nConfidence: 90%", "since even the surest patients fail too often"),
+        ("Answer: A", "since no patient has a confidence for every answer"),
+    ],
+)
+def test_a_narrow_terminal_says_why_nobody_is_kept(reply, why, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    with Server(lambda _: reply) as server:
+        said = " ".join(run(server, 3, "confidence=stated", "risk=0.1").out.split())
+    assert why in said and "29, if none failed" in said and "brier" not in said
+
+
+def test_the_gold_does_not_decide_whether_unknown_is_kept():
+    asked = [[task("q", "diagnosis", 2, gold, options={})] for gold in ("unknown", "3 cm")]
+    words = write_cohort(Path("cohort"), [episode(f"p{n}", tasks=x) for n, x in enumerate(asked)])
+    with Server(lambda _: "Answer: unknown\nConfidence: 99%") as server:
+        assert cli("run", *words, *server.words, "confidence=stated", "out=run").code == 0
+    assert [(x["correct"], x["confidence"]) for x in answers("run")] == [
+        (True, None),
+        (False, None),
+    ]
+
+
+def test_the_guarantee_names_its_clusters_and_open_answers():
+    """Of 5 patients in 4 clusters, one has a plan that is cut off. 0.4 ** 4 is below 5%."""
+
+    def respond(received):
+        if "Plan?" not in str(received.json):
+            return "Answer: A\nConfidence: 90%"
+        return completion("Operate.", "length" if patient_of(received) == 0 else "stop")
+
+    rubric = [{"id": "c", "dimension": "decision_quality", "text": "Operates."}]
+    plan = {"id": "plan", "phase": "treatment", "cutoff": 9, "question": "Plan?", "rubric": rubric}
+    tasks = [task("dx", "diagnosis", 2), plan]
+    patients = [episode(f"p{n}", tasks=tasks, cluster=f"c{max(n, 1)}") for n in range(5)]
+    with Server(respond) as server, Server(lambda _: JUDGED) as judge:
+        words = [*server.words, *(word.replace("model", "judge") for word in judge.words)]
+        words += ["confidence=stated", "risk=0.6", "out=run"]
+        outcome = cli("run", *write_cohort(Path("cohort"), patients), *words)
+    assert outcome.code == 0, outcome.err
+    rule, said = summary("run")["arms"]["full"]["escalation"], " ".join(outcome.out.split())
+    assert (rule["kept"]["k"], rule["wrong"]["k"], rule["open_tasks"]) == (4, 0, 5)
+    assert "each cluster weighs the same" in said and "hold no patient back" in said
 
 
 def test_the_stated_line_changes_neither_an_answer_nor_the_history():

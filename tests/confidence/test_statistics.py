@@ -54,6 +54,18 @@ def test_the_guarantee_holds(slope, levels, sizes):
     assert false <= binom.ppf(0.99, 300, 0.05)
 
 
+@pytest.mark.parametrize("sizes", [[1], [4, 5], [1] * 29 + [50]], ids=["alone", "uneven", "rare"])
+@pytest.mark.parametrize("count", [30, 46, 61, 200])
+def test_the_exact_chance_of_a_false_certificate_is_at_most_5_percent(count, sizes):
+    """It is greatest where all tie, and the smallest clusters are those that fail."""
+    clusters = np.repeat(np.arange(count), np.sort(np.resize(sizes, count)))
+    passing = [
+        k for k in range(count) if threshold_for(np.ones(len(clusters)), clusters < k, clusters)
+    ]
+    assert binom.pmf(passing, count, RISK).sum() <= 0.05
+    assert passing or len(sizes) > 2
+
+
 @pytest.mark.parametrize("spread", [0, 0.09])
 def test_it_keeps_the_sure_half(spread):
     rng, kept = np.random.default_rng(4), []

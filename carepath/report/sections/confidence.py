@@ -1,6 +1,7 @@
 """Whether the model knows when it is right, and which patients it could keep."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from carepath._util.wording import count
@@ -28,26 +29,7 @@ def confidence(report: Report) -> Iterator[Block]:
     rated = [(arm, of) for arm in report.arms if (of := arm.scores.confidence)]
     ruled = [(arm, rule) for arm in report.arms if (rule := arm.scores.escalation)]
     if ruled:
-        yield from (Note(f"{arm.label}: {rule_in_words(of)}", finding=True) for arm, of in ruled)
-        yield Table(
-            "Escalation",
-            [
-                report.arm_heading,
-                "Risk",
-                "Threshold",
-                "Kept",
-                "Wrong among kept",
-                "Patients needed",
-            ],
-            [
-                [arm.label, of.risk, _threshold(of), of.kept, share(of.wrong), of.patients_needed]
-                for arm, of in ruled
-            ],
-            "The guarantee is for one arm, and for new patients who are like these. The share that "
-            "is wrong was counted on the patients who chose the threshold, so it may flatter. "
-            f"This is {LABEL}.",
-            beside_brief=True,
-        )
+        yield from _escalation(report, ruled)
     if rated:
         yield _scores(report, rated)
         yield _reliability(rated)
@@ -55,23 +37,62 @@ def confidence(report: Report) -> Iterator[Block]:
     yield from report.per_run(_gold)
 
 
+def _escalation(report: Report, ruled: Sequence[tuple[Arm, Escalation]]) -> Iterator[Block]:
+    """Why nobody is kept stands under the table, where a narrow terminal has it too."""
+    reasons = defaultdict[str, list[str]](list)
+    for arm, rule in ruled:
+        if rule.threshold is None:
+            reasons[rule_in_words(rule)].append(arm.label)
+        else:
+            yield Note(f"{arm.label}: {rule_in_words(rule)}", finding=True)
+    notes = [f"{', '.join(arms)}: {reason}" for reason, arms in reasons.items()]
+    if certified := [rule for _, rule in ruled if rule.threshold is not None]:
+        notes += dict.fromkeys(map(_promise, certified))
+        notes.append(
+            "The guarantee is for one arm, and for new patients who are like these. The share that "
+            "is wrong was counted on the patients who chose the threshold, so it may flatter."
+        )
+    yield Table(
+        "Escalation",
+        [report.arm_heading, "Risk", "Threshold", "Kept", "Wrong among kept", "Patients needed"],
+        [[arm.label, x.risk, _threshold(x), x.kept, share(x.wrong), _need(x)] for arm, x in ruled],
+        " ".join([*notes, f"This is {LABEL}."]),
+        beside_brief=True,
+    )
+
+
 def rule_in_words(rule: Escalation) -> str:
-    risk = f"{100 * rule.risk:g}%"
     if rule.threshold is not None:
         return (
-            f"The model keeps the {rule.kept.k:,} of {rule.kept.n:,} patients whose every answer "
-            f"has a confidence of {_threshold(rule)} or more. With 95% confidence, at most {risk} "
-            "of such patients fail. The rest go to a clinician."
+            f"The model keeps the {percent(rule.kept.value)} of patients whose every answer has a "
+            f"confidence of {_threshold(rule)} or more, and the rest go to a clinician. "
+            + _promise(rule)
         )
-    more = (
-        f"At these rates it would take about {count(rule.patients_needed, 'patient')}"
-        if rule.patients_needed
-        else "At these rates no number of patients would do, since even the surest fail too often"
-    )
+    if rule.patients_needed:
+        why = f"at these rates it would take about {count(rule.patients_needed, 'patient')}"
+    else:
+        why = (
+            "even the surest patients fail too often"
+            if rule.eligible
+            else "no patient has a confidence for every answer"
+        ) + f". A model that never failed would need {count(rule.fewest_patients, 'patient')}"
+    return f"No threshold can be certified at a risk of {100 * rule.risk:g}%, since {why}."
+
+
+def _promise(rule: Escalation) -> str:
     return (
-        f"No threshold can be certified at a risk of {risk}, so every patient goes to a clinician. "
-        f"{more}. Any model needs at least {count(rule.fewest_patients, 'kept patient')}."
+        f"With 95% confidence, at most {100 * rule.risk:g}% of kept patients fail"
+        + ", where each cluster weighs the same, whatever its size" * (rule.unit == "cluster")
+        + "."
+        + " Open answers count in that, but have no confidence and hold no patient back."
+        * bool(rule.open_tasks)
     )
+
+
+def _need(rule: Escalation) -> str | None:
+    if rule.patients_needed:
+        return f"about {rule.patients_needed:,}"
+    return None if rule.threshold else f"{rule.fewest_patients:,}, if none failed"
 
 
 def _threshold(rule: Escalation) -> str:
@@ -87,8 +108,8 @@ def _decimal(of: Interval) -> Figure | None:
 
 
 def _scores(report: Report, rated: Sequence[tuple[Arm, Confidence]]) -> Table:
-    header = [report.arm_heading, "AUROC", "Brier", "ECE", "Tasks"]
-    gaps = ["No answer", "No confidence", "AUROC without those"]
+    header = [report.arm_heading, "AUROC", "Brier", "ECE", "Answers"]
+    gaps = ["No answer", "No confidence"]
     if not any(of.unanswered or of.unrated for _, of in rated):
         gaps = []
     return Table(
@@ -97,13 +118,13 @@ def _scores(report: Report, rated: Sequence[tuple[Arm, Confidence]]) -> Table:
         [
             [
                 *(arm.label, _decimal(of.auroc), _decimal(of.brier), _decimal(of.ece), of.n),
-                *(of.unanswered, of.unrated, _decimal(of.auroc_rated))[: len(gaps)],
+                *(of.unanswered, of.unrated)[: len(gaps)],
             ]
             for arm, of in rated
         ],
         "AUROC is 0.5 where confidence means nothing. Lower is better for Brier, which is 0.25 for "
         "a constant 50%, and for the calibration error ECE."
-        + " A task with no answer or no confidence counts as 0."
+        + " Tasks with no answer or no confidence are left out, so arms may differ in their tasks."
         * bool(gaps),
         beside_brief=True,
     )
