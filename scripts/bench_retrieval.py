@@ -85,7 +85,8 @@ def _recall_by_language(folder: Path, words: list[str]) -> dict[tuple[str, str],
     with (folder / "run" / "answers.jsonl").open(encoding="utf-8") as lines:
         for row in map(json.loads, lines):
             episode = episodes[row["episode"]]
-            shown = [need in row["evidence"] for need in episode.task(row["task"]).needs]
+            whole = set(row["evidence"]).difference(row.get("partial", ()))
+            shown = [need in whole for need in episode.task(row["task"]).needs]
             hits.setdefault((row["arm"], episode.strata["language"]), []).extend(shown)
     return hits
 

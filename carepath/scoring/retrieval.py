@@ -23,7 +23,8 @@ _WRONG = (*CAUSES, _UNORDERED)
 class Retrieval(Record):
     """`wrong` counts the wrong answers by what was retrieved for them.
 
-    Evidence that was not ordered cannot be retrieved, so the rates leave it out.
+    Evidence that was not ordered cannot be retrieved, so the rates leave it out. An entry that is
+    `partly_shown` may have lost the very fact, so `recall` and `all_needs` do not count it.
     """
 
     context_tokens: int | None
@@ -51,11 +52,13 @@ def studies_context(results: Results) -> bool:
     return any(m.budget or m.corpus or "needs" in m.uses for m in methods_of(results).values())
 
 
-@columns("budgeted", "binds", "tokens", "needs", "shown", "found", "partly", "cause", "length")
+@columns(
+    "budgeted", "binds", "tokens", "needs", "shown", "hits", "found", "partly", "cause", "length"
+)
 def retrieving(play: Play) -> Iterator[tuple[float, ...] | None]:
     """A task with no reply yet is left out, since it showed nothing."""
     if play.arm == CONSTANT:  # the record's length is the task's, and so is counted once
-        yield from ((0,) * 8 + (length,) for length in _lengths(play.episode))
+        yield from ((0,) * 9 + (length,) for length in _lengths(play.episode))
         return
     unordered = unordered_in(play.episode, play.results)
     for each in play.results:
@@ -66,7 +69,7 @@ def retrieving(play: Play) -> Iterator[tuple[float, ...] | None]:
             _cause(needs, shown, partly) if unordered.isdisjoint(each.task.needs) else _UNORDERED
         )
         budget = (True, context["binds"], context["tokens"]) if context else (0, 0, 0)
-        sizes = map(len, (needs, shown, needs & shown, partly))
+        sizes = map(len, (needs, shown, needs & shown, (needs & shown) - partly, partly))
         yield (*budget, *sizes, _WRONG.index(cause), 0) if each.reply else None
 
 
@@ -80,7 +83,7 @@ def retrieval(arm: Outcomes, usage: UsageCounter) -> Retrieval:
     return Retrieval(
         context_tokens=budgets(arm.table.run).get(arm.arm),
         recall=needing.ratio("found", "needs"),
-        precision=needing.ratio("found", "shown"),
+        precision=needing.ratio("hits", "shown"),
         all_needs=needing.ratio(lambda rows: rows["found"] == rows["needs"]),
         budget_binds=budgeted.ratio("binds"),
         partly_shown=rows["partly"].sum(),

@@ -17,6 +17,7 @@ def answer_rows(result: EpisodeResult, source: Source | None = None) -> Iterator
             reply = each.reply
             if reply and STATED in reply.details and each.calls:
                 reply = result.calls[each.calls[-1]].reply  # which still has the line
+            partial = set(each.record.get("context", {}).get("partial", ())) & set(each.evidence)
             yield {
                 "episode": result.episode.id,
                 "task": each.task.id,
@@ -28,6 +29,7 @@ def answer_rows(result: EpisodeResult, source: Source | None = None) -> Iterator
                 "status": each.status,
                 "correct": None if each.missing else each.correct,
                 "evidence": list(each.evidence),
+                **({"partial": sorted(partial)} if partial else {}),
                 **{k: each.record[k] for k in ("references", "queries") if k in each.record},
                 **({OPTION_ORDER: order} if (order := each.task.meta.get(OPTION_ORDER)) else {}),
             } | ({"confidence": confidence_of(each, source)} if source else {})

@@ -1,7 +1,6 @@
 """Entries cut into passages, and chosen passages put back together within a budget."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,6 +15,7 @@ PASSAGE_TOKENS = 160
 REMEMBERED_TEXTS = 1 << 15
 _PIECE_TOKENS = 16  # the steps by which a passage is cut short
 _AS_TEXT = "\0"
+_WORD = re.compile(r"[A-Za-z0-9]+|\w")
 
 # From the best place for a cut to the worst: after a line, a sentence, a clause, a word, anywhere.
 _BREAKS = tuple(
@@ -204,5 +204,6 @@ class Selection:
 
 
 def _lacks(shown: str, original: str) -> bool:
-    """By letters and digits, since a retriever's own passages may overlap or drop separators."""
-    return shown != original and any(map(str.isalnum, Counter(original) - Counter(shown)))
+    """By its words in order, since a retriever's own passages may overlap or drop separators."""
+    words = iter(_WORD.findall(shown))
+    return shown != original and not all(word in words for word in _WORD.findall(original))

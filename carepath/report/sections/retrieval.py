@@ -127,6 +127,7 @@ def _retrieval_tables(summary: Summary) -> Iterator[Table]:
         {
             name: {
                 "recall of needs": figure(of.recall),
+                "needs shown in part": of.partly_shown or None,
                 "precision": figure(of.precision),
                 "budget binds": figure(of.budget_binds),
                 "evidence tokens a task": of.evidence_tokens,
