@@ -302,7 +302,7 @@ def _corpora(arm: CombinedArm, turn: Turn) -> Iterator[tuple[Corpus, NDArray[np.
     """Each with which of its documents are in force."""
     for part in arm.arms.values():
         if isinstance(part, Consulting) and (corpus := part.opened):
-            yield corpus, corpus.in_force(part.day_of(turn.question.cutoff))
+            yield corpus, corpus.in_force(part.day_of(turn.episode, turn.question.cutoff))
 
 
 def _in_a_reference(sentence: str, arm: CombinedArm, turn: Turn) -> bool:

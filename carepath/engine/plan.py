@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from carepath._util.extras import require
@@ -180,8 +181,8 @@ class RunPlan:
         check_confidence(self.config, self.model, self.arms)
         consulting = [part for arm in self.arms for part in arm.consulting]
         for episode in self.cohort if consulting else ():
-            for part in consulting:  # a day number may lack its date
-                part.day_of(episode.tasks[0].cutoff)
+            for part, task in product(consulting, episode.tasks):  # its editions may be unknown
+                part.day_of(episode.id, task.cutoff)
         self.check_media(self.workload.media)
         for arm in self.arms:
             for aux in arm.pictures_go_to:

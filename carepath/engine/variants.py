@@ -100,6 +100,8 @@ class PlannedArm(CombinedArm):
         model: Model,
     ) -> None:
         super().__init__(name, arms, cohort)
+        for part in self.consulting:
+            part.read_day_zeros(cohort)
         self.config = variant.config(run)
         self.vote = self.config.vote
         self.model_settings = variant.model_settings(model, name)

@@ -84,6 +84,8 @@ class Shouting(carepath.Retriever):
             return [carepath.Passage(passages[0].entry, text) for text in ("ALL", "WELL.")]
         if self.where == "future":
             return [replace(passages[0], text=FUTURE[0])]
+        if self.where == "longer":
+            return [replace(passages[0], text="The ward is not noisy, but requires watching.")]
         old = getattr(passages[0], self.where)
         return [replace(passages[0], **{self.where: old.replace("The ward is quiet", "ALL WELL")})]
 
@@ -112,6 +114,21 @@ def test_a_changed_passage_is_shown_as_changed(tmp_path, where):
     played = play(tmp_path, [data], *words)
     assert last_text(played.sent[0]).startswith("[Day 1] Note\nALL WELL.\n\nQuestion")
     assert played.summary["arms"]["own"]["retrieval"]["wrong"]["partly_retrieved"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "arm"),
+    [("Nothing is new today. " * 20 + "Clearance 41.", "bm25"), ("The ward is quiet.", "own")],
+    ids=["cut short", "reworded"],
+)
+def test_a_need_that_lost_its_fact_is_not_found(tmp_path, text, arm):
+    data = patient([note("n", 1, text)], "What is new?", needs=["n"], answer="B")
+    words = f"arm.own._target_={__name__}.Shouting", "arm.own.where=longer", "context_tokens=50"
+    played = play(tmp_path, [data], f"arms=[{arm}]", *words)
+    assert text[-6:] not in last_text(played.sent[0]) and played.rows[0]["partial"] == ["n"]
+    found = played.summary["arms"][arm]["retrieval"]
+    assert (found["recall"]["k"], found["all_needs"]["k"], found["partly_shown"]) == (0, 0, 1)
+    assert (found["wrong"]["retrieved"], found["wrong"]["partly_retrieved"]) == (0, 1)
 
 
 def test_a_changed_passage_is_checked_for_hindsight(tmp_path):

@@ -28,7 +28,7 @@ from tests.retrieval.records import chores, last_text, note, patient, play
 
 OLD = "The dose of cisplatin is one hundred in every cycle."
 NEW = "The dose of cisplatin is forty in every single week."
-EDITIONS = "file,published,replaces\nold.md,2015,\nnew.md,2024-03,old.md\n"
+EDITIONS = "file,published,replaces\nold.md,2015,\nnew.md,2024-03-31,old.md\n"
 
 
 def corpus(folder, listed=EDITIONS, **texts):
@@ -69,7 +69,7 @@ def test_which_editions_are_in_force(tmp_path, rows, expected):
 @pytest.mark.parametrize("like", ["full", "no_images", "latest", "summary", "needs_last"])
 def test_an_arm_shows_the_edition_of_its_cutoff_as_a_reference(tmp_path, like):
     words = "arms=[own]", f"arm.own.like={like}", f"arm.own.corpus={corpus(tmp_path / 'g')}"
-    cohort = [seen_on(day) for day in ("2012-01-01", "2024-03-31 09:00", "2024-03-31")]
+    cohort = [seen_on(day) for day in ("2012-01-01", "2024-03-31 23:00-08:00", "2024-03-31")]
     for number, data in enumerate(cohort):
         data["id"], data["tasks"][0]["needs"] = f"p{number}", ["n"]
     played = play(tmp_path, cohort, *words)
@@ -137,7 +137,7 @@ def check_later_editions(tmp_path_factory, examples, arms, *words):
     @given(st.lists(TEXTS, min_size=3, max_size=6), st.lists(TEXTS, min_size=1, max_size=6), TEXTS)
     def check(earlier, later, question):
         known = {f"{n}b": (text, 2010 + n, "") for n, text in enumerate([*earlier, question])}
-        more = {f"{n}a": (text, 2019, "0b.md" * (n % 2)) for n, text in enumerate(later)}
+        more = {f"{n}a": (text, "2019-06-02", "0b.md" * (n % 2)) for n, text in enumerate(later)}
         sent = requests(known, question)
         assert "Reference" in str(sent) and requests(more | known, question) == sent
 
@@ -203,6 +203,39 @@ def test_day_numbers_need_a_day_zero(tmp_path):
     assert [row["references"] for row in played.rows] == [["old.md"], ["new.md"]]
 
 
+@pytest.mark.parametrize("group", ["meta", "strata"])
+def test_each_patient_may_have_their_own_day_zero(tmp_path, group):
+    data = [
+        patient(chores([1]), "Which dose?", cutoff=30) | {"id": f"p{n}", group: {"began": day}}
+        for n, day in enumerate(["2024-02-29", "2024-03-01", "2011-05-05", "2024"])
+    ]
+    words = f"arm.full.corpus={corpus(tmp_path / 'g')}", f"arm.full.day_zero={group}.began"
+    played = play(tmp_path, data[:3], *words)
+    assert [row["references"] for row in played.rows] == [["old.md"], ["new.md"], []]
+    refused = cli("check", *write_cohort(tmp_path / "c", data), "model=random", *words)
+    assert refused.code == 2 and f"episode p3 has no date under {group}.began" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "message"),
+    [
+        ("2023-12-31", None),
+        ("2024-01-01", "new.md may or may not have replaced"),
+        ("2024-12-30", "new.md may or may not have replaced"),
+        ("2024-12-31", None),
+        ("2015-06-01", None),  # old.md replaces nothing, so it is only left out
+        ("2151-06-01", "its dates cannot choose the editions"),
+    ],
+)
+def test_an_edition_is_never_guessed(tmp_path, cutoff, message):
+    data = seen_on("2012-01-01")
+    data["tasks"].append(data["tasks"][0] | {"id": "later", "cutoff": cutoff})
+    folder = corpus(tmp_path / "g", EDITIONS.replace("2024-03-31", "2024"))
+    words = *write_cohort(tmp_path / "c", [data]), "model=random", f"arm.full.corpus={folder}"
+    outcome = cli("check", *words)
+    assert outcome.code == (2 if message else 0) and (message or "") in outcome.err
+
+
 @pytest.mark.parametrize("arm", ["full", "no_images", "bm25"])
 def test_a_changed_corpus_is_another_run_and_a_moved_one_is_not(tmp_path, arm):
     folder, cohort = corpus(tmp_path / "g"), write_cohort(tmp_path / "c", [seen_on("2019-01-01")])
@@ -239,11 +272,12 @@ def test_a_changed_corpus_is_another_run_and_a_moved_one_is_not(tmp_path, arm):
         ({"new.md": None}, "row 3: the corpus has no file 'new.md'"),
         ({"newest.md": NEW}, "does not list newest.md"),
         ({"index.csv": EDITIONS + "old.md,2016"}, "row 4: old.md is listed twice"),
-        ({"index.csv": EDITIONS.replace("2024-03", "")}, "so it needs a `published` date"),
-        ({"index.csv": EDITIONS.replace("2024-03", "2014")}, "not before that document's"),
+        ({"index.csv": EDITIONS.replace("2024-03-31", "")}, "so it needs a `published` date"),
+        ({"index.csv": EDITIONS.replace("2024-03-31", "2014")}, "not before that document's"),
         ({"index.csv": EDITIONS.replace("2015,", "2024,new.md")}, "Correct `replaces`"),
         ({"index.csv": EDITIONS.replace("2015", "01/02/2015")}, "day-first or month-first"),
         ({"index.csv": EDITIONS.replace("2015", "soon")}, "row 2: 'soon' is no date"),
+        ({"index.csv": EDITIONS.replace("-31", "-31T23:00-08:00")}, "is no date"),
         ({"index.csv": EDITIONS.replace("published", "year")}, "Name them `file`"),
         ({"index.csv": EDITIONS.replace("replaces", "supersedes")}, "Name them `file`"),
     ],

@@ -11,7 +11,7 @@ from carepath._util.tokens import estimate_tokens
 from carepath.answers import split_reasoning
 from carepath.arms.base import RunContext
 from carepath.arms.context.base import ContextArm, beside_the_question
-from carepath.arms.context.passages import GAP, Passage, Selection, cost, passages_of, split
+from carepath.arms.context.passages import GAP, Passage, Selection, chunks, cost, passages_of, split
 from carepath.arms.context.queries import query_of
 from carepath.arms.layout import entry_text
 from carepath.arms.turn import Ask, Turn
@@ -65,8 +65,8 @@ class RunningSummary(ContextArm):
             scans.offer([passage])
         shown = scans.entries()[::-1]
         # Notices of pending tests stay, or a result would change the steps that came before it.
-        each = (passages_of([entry], self.passage_tokens) for entry in turn.entries)
-        written = [p for passages in each for p in passages if p.body or not p.entry.scan]
+        size = self.passage_tokens
+        written = [p for e in turn.entries for p in chunks(e, size) if p.body or not e.scan]
         text, cut = await self._summarise(turn, written, ask)
         if text:
             note = Entry("", "note", "running summary", turn.question.cutoff, None, 0)

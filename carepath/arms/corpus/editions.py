@@ -34,6 +34,8 @@ class Edition:
     published: str | None = None
     start: date = date.min
     end: date = date.max
+    earliest: date = date.max
+    """If it replaces another, the first day that `published` may mean."""
 
 
 def files_in(folder: Path) -> dict[str, Path]:
@@ -70,6 +72,7 @@ def editions_of(files: Mapping[str, Path]) -> list[Edition]:
                     "is not before that document's."
                 )
             heirs[old].append(name)
+            editions[name] = replace(editions[name], earliest=earliest[name])
     try:
         newest_first = list(graphlib.TopologicalSorter(heirs).static_order())
     except graphlib.CycleError as ring:
@@ -143,7 +146,7 @@ def _period(row: Row) -> tuple[str | None, date, date]:
         if "day-first" in str(error):
             raise InputError(f"{row.origin}: {error}.") from None
         when = 0
-    if isinstance(when, int):
+    if isinstance(when, int) or getattr(when, "tzinfo", None):  # its day depends on the place
         raise InputError(
             f"{row.origin}: {text!r} is no date. Write `published` as 2024-01-31, 2024-01 or 2024."
         )

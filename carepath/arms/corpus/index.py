@@ -43,6 +43,8 @@ class Corpus:
         self.identity = digest([[*map(str, vars(each).values()), d.text] for each, d in pairs])[:16]
         """Of the names, dates and texts, so that the folder may move."""
         self.dated = any(edition.published for edition in self.editions)
+        self.vague = [edition for edition in self.editions if edition.earliest < edition.start]
+        """Those that replace another at some time within a year or a month."""
         self.vectors: dict[str, asyncio.Future[NDArray[np.float32]]] = {}
         """Of all passages, by embedder."""
         self._days = np.array([(e.start.toordinal(), e.end.toordinal()) for e in self.editions]).T
