@@ -104,7 +104,7 @@ class Numbers(Clauses):
         return [1, 2]
 
 
-FUTURE = ["The biopsy shows an undifferentiated carcinoma."]
+FUTURE = ["The biopsy of the left nasopharynx shows an undifferentiated carcinoma with EBER. " * 3]
 
 
 @pytest.mark.parametrize("where", ["text", "body", "entry", "new"])
@@ -131,9 +131,12 @@ def test_a_need_that_lost_its_fact_is_not_found(tmp_path, text, arm):
     assert (found["wrong"]["retrieved"], found["wrong"]["partly_retrieved"]) == (0, 1)
 
 
-def test_a_changed_passage_is_checked_for_hindsight(tmp_path):
+@pytest.mark.parametrize("budget", [36, 2000])
+def test_a_changed_passage_is_checked_for_hindsight(tmp_path, budget):
+    """A cut in mid-sentence would hide it from the check."""
     cohort = write_cohort(tmp_path, [patient([*chores([1]), note("late", 200, FUTURE[0])], "?")])
     words = "arms=[own]", f"arm.own._target_={__name__}.Shouting", "arm.own.where=future"
+    words += (f"context_tokens={budget}",)
     refused = cli("run", *cohort, "model=random", *words, f"out={tmp_path / 'run'}")
     assert refused.code == 2 and "would show the text of entry late" in refused.err
 

@@ -23,8 +23,10 @@ from carepath.config.compose import compose
 from carepath.engine.episode import EpisodeLoop
 from carepath.engine.plan import prepare
 from carepath.request import Reply
+from carepath.synth.office import as_docx
 from tests.helpers import answers, cli, episode, summary, write_cohort
 from tests.retrieval.records import chores, last_text, note, patient, play
+from tests.tables.test_documents import column_of, latex
 
 OLD = "The dose of cisplatin is one hundred in every cycle."
 NEW = "The dose of cisplatin is forty in every single week."
@@ -77,6 +79,21 @@ def test_an_arm_shows_the_edition_of_its_cutoff_as_a_reference(tmp_path, like):
     heading = "[2015] Reference: old (a document, not this patient's record)"
     assert sum(f"{heading}\n{OLD}\n\nQuestion" in last_text(body) for body in played.sent) == 1
     assert not any("md" in name for row in played.rows for name in row["evidence"])
+
+
+def test_a_word_file_and_a_pdf_in_two_columns(tmp_path):
+    other = "Feeding tubes and dental reviews are the subject of the second column."
+    table = r"\begin{tabular}{lll}Node&Left&Right\\&12&8\end{tabular}"
+    folder = corpus(tmp_path / "g", "file,published,replaces\na.docx\nb.pdf,2020,a.docx", a="")
+    (folder / "a.md").unlink()
+    (folder / "a.docx").write_bytes(as_docx(OLD))
+    latex(tmp_path, rf"\twocolumn {NEW} {NEW}\par{table}\newpage {other}").rename(folder / "b.pdf")
+    cohort = [seen_on("2019-01-01"), seen_on("2021-01-01")]
+    played = play(tmp_path, cohort, f"arm.full.corpus={folder}", "concurrency=1")
+    before, after = map(last_text, played.sent)
+    assert OLD in before and OLD not in after and " " * 30 not in after
+    assert f"{NEW} {NEW} Node Left Right 12 8 {other}" in " ".join(after.split()).replace("- ", "")
+    assert column_of(after, "12") >= column_of(after, "Left")
 
 
 def test_the_corpus_and_the_record_share_one_budget(tmp_path):
@@ -166,7 +183,7 @@ def test_scores_are_those_of_bm25s_on_the_editions_in_force(tmp_path):
 def test_it_is_read_and_indexed_once_for_all_patients_and_arms(tmp_path, monkeypatch):
     read, indexed, folder = [], [], corpus(tmp_path / "g", old=f"{OLD} Once.", new=NEW)
     reader = index.read_document
-    monkeypatch.setattr(index, "read_document", lambda path: read.append(path) or reader(path))
+    monkeypatch.setattr(index, "read_document", lambda p, **k: read.append(p) or reader(p, **k))
     monkeypatch.setattr(index, "terms", lambda text: indexed.append(text) or terms(text))
     keys = [f"arm.{arm}.corpus={folder}" for arm in ("full", "bm25")]
     play(tmp_path, [seen_on("2019-01-01"), seen_on("2025-01-01")], "arms=[full,bm25]", *keys)

@@ -47,8 +47,11 @@ _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationship
 _RADICALS = re.compile("[\u2f00-\u2fdf]")  # which PDFs hold for the characters that look the same
 
 
-def read_document(path: Path, encoding: str | None = None) -> str:
-    """`encoding` is that of a .txt or .md file that is not Unicode. Raises `InputError`."""
+def read_document(path: Path, encoding: str | None = None, *, flowing: bool = False) -> str:
+    """`encoding` is that of a .txt or .md file that is not Unicode. Raises `InputError`.
+
+    `flowing` reads a PDF in the order in which it was typeset, so that columns follow each other.
+    """
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path} is no document. Save it as one of {', '.join(SUFFIXES)}.")
@@ -56,7 +59,7 @@ def read_document(path: Path, encoding: str | None = None) -> str:
         raise InputError(f"{path} is not a file. Check the path.")
     try:
         with cohort_text(encoding):
-            text = {".docx": _docx, ".pdf": _pdf}.get(suffix, read_text)(path)
+            text = {".docx": _docx, ".pdf": lambda p: _pdf(p, flowing)}.get(suffix, read_text)(path)
     except InputError:
         raise
     except Exception as error:  # a damaged file fails anywhere in the library
@@ -145,7 +148,7 @@ def _paragraph(paragraph: Any) -> str:
     return html.unescape(re.sub(r"</?[a-z][^<>]*>", "", re.sub("</?s>", "~~", text)))
 
 
-def _pdf(path: Path) -> str:
+def _pdf(path: Path, flowing: bool) -> str:
     """Laid out as on the page, so that a table keeps its rows and its empty cells."""
     import pdfplumber
     from pdfminer.pdfdocument import PDFPasswordIncorrect
@@ -168,11 +171,15 @@ def _pdf(path: Path) -> str:
                 raise InputError(f"{path}, page {page.page_number} is not upright. Rotate it.")
             _mark_powers(page.chars)
             text = page.dedupe_chars().extract_text(
-                layout=True, x_density=5, x_tolerance_ratio=0.15, y_tolerance=5
+                layout=True,
+                x_density=5,
+                x_tolerance_ratio=0.15,
+                y_tolerance=5,
+                use_text_flow=flowing,
             )
             if _is_picture(page, text):
                 unread.append(str(page.page_number))
-            pages.append(textwrap.dedent(text))
+            pages += map(textwrap.dedent, _columns(text) if flowing else [text])
             page.close()
     if unread:
         raise InputError(
@@ -180,6 +187,12 @@ def _pdf(path: Path) -> str:
             "does not name its letters. Run OCR on it, or remove the page if it is only a figure."
         )
     return _RADICALS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), "\n".join(pages))
+
+
+def _columns(page: str) -> Iterator[str]:
+    """The runs of lines that start on the left, or near the middle or beyond. All are as wide."""
+    runs = itertools.groupby(page.split("\n"), lambda line: line[: len(line) * 2 // 5].isspace())
+    return ("\n".join(lines) for _, lines in runs)
 
 
 def _is_filled(annotation: dict[str, Any]) -> bool:

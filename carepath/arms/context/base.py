@@ -153,13 +153,16 @@ class Retriever(ContextArm):
 
 def _as_changed(passage: Passage, original: Passage) -> Passage:
     """With the retriever's words in its body, wherever in the passage it wrote them."""
-    if passage is original or passage.body != original.body:
+    if passage is original:
         return passage
+    entry = replace(passage.entry, text=original.entry.text)
+    if passage.body != original.body:
+        return replace(passage, entry=entry)
     if passage.text != original.text:
         title = original.text.removesuffix(original.body.rstrip())
-        return replace(passage, body=passage.text.removeprefix(title))
-    if passage.entry.text != original.entry.text:
-        return Passage(passage.entry, passage.entry.text or "")
+        return replace(passage, entry=entry, body=passage.text.removeprefix(title))
+    if passage.entry.text != entry.text:
+        return Passage(entry, passage.entry.text or "")
     return passage
 
 

@@ -15,6 +15,7 @@ PASSAGE_TOKENS = 160
 REMEMBERED_TEXTS = 1 << 15
 _PIECE_TOKENS = 16  # the steps by which a passage is cut short
 _AS_TEXT = "\0"
+_SENTENCE_END = re.compile(r"(?<=\n)|(?<=\. )|(?<=。)")
 _WORD = re.compile(r"[A-Za-z0-9]+|\w")
 
 # From the best place for a cut to the worst: after a line, a sentence, a clause, a word, anywhere.
@@ -113,8 +114,14 @@ def excerpt(passages: Sequence[Passage]) -> Entry:
 
 
 def shortened(passage: Passage, centre: Callable[[list[str]], int]) -> Iterator[Passage]:
-    """Ever longer stretches of a passage, which grow around the piece that `centre` chooses."""
-    pieces = split(passage.body, _PIECE_TOKENS)
+    """Ever longer stretches of a passage, which grow around the piece that `centre` chooses.
+
+    A retriever's own words keep their sentences whole, since the check for hindsight reads those.
+    """
+    if passage.body in (passage.entry.text or ""):
+        pieces = split(passage.body, _PIECE_TOKENS)
+    else:
+        pieces = [piece for piece in _SENTENCE_END.split(passage.body) if piece] or [""]
     first = last = middle = centre(pieces)
     for at in sorted(range(len(pieces)), key=lambda at: abs(at - middle))[:-1]:
         first, last = min(first, at), max(last, at)

@@ -112,7 +112,7 @@ class Corpus:
 
 def _read(path: Path) -> str:
     try:
-        return read_document(path)
+        return read_document(path, flowing=True)
     except InputError as error:
         if isinstance(error.__cause__, UnicodeError):  # `cohort.encoding` is not the corpus's
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
