@@ -37,7 +37,7 @@ def known_on(
     filed: date, name: str, text: str, day_first: bool | None, turnaround: int | None
 ) -> date:
     """The day of filing, or the last on which the text says that it was signed. Raises `Doubt`."""
-    text, signed = folded(text), []
+    text, signed = folded(text), list[date]()
     for line in re.findall(rf"{BIRTH}.{{0,40}}", text):
         if any(each.birth and filed in each.days for each in days_in(line, None)):
             raise Doubt("no date", f"{filed} is the patient's birthday. Rename it, {_ADD}")
