@@ -59,7 +59,8 @@ def read_document(path: Path, encoding: str | None = None, *, flowing: bool = Fa
         raise InputError(f"{path} is not a file. Check the path.")
     try:
         with cohort_text(encoding):
-            text = {".docx": _docx, ".pdf": lambda p: _pdf(p, flowing)}.get(suffix, read_text)(path)
+            read = _docx if suffix == ".docx" else read_text
+            text = _pdf(path, flowing) if suffix == ".pdf" else read(path)
     except InputError:
         raise
     except Exception as error:  # a damaged file fails anywhere in the library
@@ -154,7 +155,7 @@ def _pdf(path: Path, flowing: bool) -> str:
     from pdfminer.pdfdocument import PDFPasswordIncorrect
 
     logging.getLogger("pdfminer").setLevel(logging.ERROR)  # it remarks on every font of Chromium's
-    pages, unread = [], []
+    pages, unread = list[str](), list[str]()
     try:
         pdf = pdfplumber.open(path)
     except Exception as error:
