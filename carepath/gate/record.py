@@ -120,6 +120,7 @@ class Acceptance(Record):
     cohort: CohortUsed
     earlier_runs: dict[str, EarlierRun]
     metrics: dict[str, Metric]
+    unflagged: dict[str, Metric] | None = absent()
     rules: list[RuleResult]
     may_not_decide: list[str]
     notes: list[str]
@@ -153,6 +154,7 @@ def record_of(folder: Path, file: PolicyFile) -> Acceptance:
         cohort=_cohort(results),
         earlier_runs={name: _earlier(run) for name, run in earlier.items()},
         metrics=evidence.summary.arms[arm].metrics,
+        unflagged=evidence.summary.arms[arm].unflagged,
         rules=[
             RuleResult(
                 number=n, kind=f.kind, rule=f.rule, required=f.required, met=f.met, found=f.found

@@ -51,6 +51,8 @@ def rules_table(record: Acceptance) -> Table:
 def headline(record: Acceptance) -> Iterator[list[str]]:
     for label, name in (("strict success", "strict"), ("task accuracy", "task_accuracy")):
         yield [label, _share(record.metrics[name])]
+        if record.unflagged:
+            yield [f"{label}, unflagged", _share(record.unflagged[name])]
 
 
 def _share(rate: Rate) -> str:
