@@ -10,6 +10,8 @@ from carepath.cohort.source import Findings
 from carepath.cohort.validation import validate
 from carepath.errors import InputError
 
+MODEL_NEEDS = "model_needs"
+"""In a task's `meta`. What a model relied on may be a leak, so such needs excuse no flag."""
 _FIX = "Give cohort.needs the causes.jsonl that `carepath explain RUN all=true` wrote"
 _NOTE = (
     "Some tasks' needs are model-labelled: they are the entries that one model's right answers "
@@ -53,6 +55,7 @@ class ModelNeeds:
         for index, task in enumerate(episode.tasks):
             if not task.needs and (row := self._rows.get((episode.id, task.id))):
                 lines[index], data["tasks"][index]["needs"] = row
+                data["tasks"][index]["meta"] = task.meta | {MODEL_NEEDS: True}
         if not lines:
             return episode
         labelled, _, faults = validate(data)

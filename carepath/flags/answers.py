@@ -2,45 +2,35 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from itertools import takewhile
 
 from carepath.cohort.episode import Answerable, Episode, Evidence, Task
 from carepath.cohort.gold import gold_of, is_right
 from carepath.cohort.times import moment
-from carepath.flags.flag import Code, Flag, quoted, showing
+from carepath.flags.flag import Code, Flag, is_needed, quoted, showing
 from carepath.flags.options import DECIDED, Options, options_of
 from carepath.flags.statements import Statement, sentences_of, statement_of
-from carepath.flags.terms import TREATMENTS, Terms, narrowed, terms_of
+from carepath.flags.terms import TREATMENTS, Terms, hints_of, narrowed
 
 _ASKS = re.compile(r"\?|:$|^\W*[A-Za-z1-9][).]|(?i:choose|select|options|选择)")
 _ASKS_WHAT_NEXT = re.compile(r"\b(?:next|now|further|second|subsequent)\b|下一步|后续|二线", re.I)
 
 
-@dataclass
-class _Text:
-    """Read once, however many tasks see it."""
+def _read(text: str, cues: Terms, year: int | None = None) -> list[Statement]:
+    """Only the sentences that have a cue are read closely."""
+    return [
+        statement_of(sentence, heading, year)
+        for heading, sentence in sentences_of(text)
+        if not cues.isdisjoint(hints_of(sentence))
+    ]
 
-    text: str
-    year: int | None = None
 
-    @cached_property
-    def terms(self) -> Terms:
-        return terms_of(self.text, "stage")
-
-    @cached_property
-    def statements(self) -> list[Statement]:
-        return [statement_of(each, heading, self.year) for heading, each in sentences_of(self.text)]
-
-    @cached_property
-    def treatments(self) -> Statement:
-        """A plan may take a sentence for each of its steps."""
-        steps = [each for each in self.statements if each.terms & TREATMENTS]
-        steps = [each for each in steps if DECIDED.search(each.sentence)]
-        terms = frozenset().union(*(each.terms for each in steps))
-        return Statement(" ".join(each.sentence for each in steps), (), terms, frozenset())
+def _plan(statements: list[Statement]) -> Statement:
+    """A plan may take a sentence for each of its steps."""
+    steps = [x for x in statements if x.terms & TREATMENTS and DECIDED.search(x.sentence)]
+    terms = frozenset().union(*(each.terms for each in steps))
+    return Statement(" ".join(each.sentence for each in steps), {}, terms, frozenset())
 
 
 def answer_flags(episode: Episode) -> Iterator[Flag]:
@@ -49,17 +39,16 @@ def answer_flags(episode: Episode) -> Iterator[Flag]:
         if task.question and task.id in asked:
             told = _before_the_asking(narrowed(task.question))
             for part, options in asked[task.id] if told else ():
-                found = _flags(episode, task, "", _Text(told), part, options)
+                found = _flags(episode, task, "", _read(told, options.cues), part, options)
                 yield from (flag for flag in found if flag.code == "answer_in_text")
-    vocabulary = {term for parts in asked.values() for _, of in parts for term in of.vocabulary}
+    cues = frozenset().union(*(of.cues for parts in asked.values() for _, of in parts))
     for entry in episode.timeline:
         # A scan's label is left out, since its T1 or T2 is a sequence.
         label = entry.label if entry.kind != "imaging" and not entry.path else None
-        if not (written := "\n".join(filter(None, [label, entry.text]))):
-            continue
-        text = _Text(narrowed(written), entry.at.year if isinstance(entry.at, date) else None)
-        for task in showing(episode, entry) if not vocabulary.isdisjoint(text.terms) else ():
-            for part, options in asked.get(task.id, ()) if entry.id not in task.needs else ():
+        written = narrowed("\n".join(filter(None, [label, entry.text])))
+        text = _read(written, cues, entry.at.year if isinstance(entry.at, date) else None)
+        for task in showing(episode, entry) if text else ():
+            for part, options in () if is_needed(task, entry) else asked.get(task.id, ()):
                 for flag in _flags(episode, task, entry.id, text, part, options):
                     if not _is_history(episode, task, entry, flag.code):
                         yield flag
@@ -81,20 +70,26 @@ def _parts(task: Task) -> Iterator[tuple[Answerable, Options]]:
 
 
 def _flags(
-    episode: Episode, task: Task, entry: str, text: _Text, part: Answerable, options: Options
+    episode: Episode,
+    task: Task,
+    entry: str,
+    text: list[Statement],
+    part: Answerable,
+    options: Options,
 ) -> Iterator[Flag]:
-    if options.vocabulary.isdisjoint(text.terms) or not options.may_be_in(text.terms):
-        return
     gold = gold_of(part)
     found: dict[str, list[tuple[float, str]]] = {}
-    for statement in text.statements:
+    for statement in text:
         named = options.named_by(statement)
         # A sentence that names several options, where one is asked for, is a list of choices.
         if isinstance(gold, list) or len(named) == 1 or all(is_right(part, x) for x in named):
             for label, weight in named.items():
                 found.setdefault(label, []).append((weight, statement.sentence))
-    if gold not in [*found] and gold in [*options.named_by(text.treatments)]:
-        found[str(gold)] = [(0.5, text.treatments.sentence)]
+    planned = gold not in [*found] and not options.cues.isdisjoint(TREATMENTS)
+    if planned and gold in [*options.named_by(plan := _plan(text))]:
+        found[str(gold)] = [(0.5, plan.sentence)]
+    if not found:
+        return
     code: Code = "answer_in_text"
     if isinstance(gold, list):
         labels = gold if found.keys() >= set(gold) else []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from carepath.cohort.episode import Episode, Evidence, Task
 from carepath.cohort.times import moment, not_after, write_time
-from carepath.flags.flag import Flag, quoted, showing
+from carepath.flags.flag import Flag, is_needed, quoted, showing
 from carepath.flags.shifts import Dated, own_shift
 from carepath.flags.statements import sentences_of, statement_of
 from carepath.flags.terms import narrowed
@@ -27,13 +27,15 @@ _SPELLINGS = [
         rf"{_MONTH},? (?:of )?{_YEAR}",
         rf"{_YEAR} ?年 ?(?P<m>\d\d?) ?月",
         rf"(?:\b(?:in|since|on) |\()(?P<m>\d\d?)/{_YEAR}",
-        rf"\bin {_YEAR}\b|(?P<year>(?:19|20)\d\d)年",
+        rf"\b(?:in|during|since|early|mid|late|spring|summer|autumn|fall)[ -]{_YEAR}\b|"
+        r"(?P<year>(?:19|20)\d\d)年",
     )
 ]
 _DAY_NUMBER = re.compile(r"(?<!cycle \d )(?<!cycle \d, )\bday \+?(\d{1,4})\b|第(\d{1,4})天", re.I)
-_HAS_A_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)|\d/\d\d?/\d\d|[Dd]ay \+?\d|第\d+天")
+_HAS_A_DATE = re.compile(r"19\d\d(?!\d)|20\d\d(?!\d)|/\d\d?/\d\d|ay \+?\d|第\d+天")
 _CLAUSE = re.compile(r",(?! ?\d{4}\b(?![-/.年]\d))|\b(?:and|but)\b", re.I)
 _AHEAD = re.compile(
+    r"^\s*for\b|\b(?:recommend|advis|suggest)\w*|"
     r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"
     r"propos|postpon|defer|rebook|reschedul|tentativ|provisional|print|export|download|retriev)\w*"
     r"|\b(?:given a date|will|shall|should|due|next|until|valid|return|upcoming|listed|"
@@ -43,31 +45,42 @@ _AHEAD = re.compile(
     re.I,
 )
 _PAST = re.compile(
-    r"\b(?:show(?:ed|s)|reveal(?:ed|s)|demonstrate[ds]|confirm(?:ed|s)|found|underwent|received|"
-    r"attended|died|death|deceased|passed away|developed|recurred|relapsed|progressed|returned|"
-    r"presented|(?<!be )(?:completed|finished|started|began|commenced|performed|done|seen|given|"
-    r"reviewed|admitted|discharged|resected|diagnosed|signed|reported|collected|noted|treated)|"
-    r"uneventful|clear|normal|negative|positive|stable|well|alive|"
+    r"\b(?:(?<![-\w])(?<!be )\w{3,}ed(?! (?:for|to|with|by)\b)(?!-)|"
+    r"show(?:ed|s)|reveal(?:ed|s)|demonstrate[ds]|confirm(?:ed|s)(?! (?:with|for))|found|underwent|"
+    r"received|attended|died|death|deceased|passed away|developed|recurred|relapsed|progressed|"
+    r"returned|presented|(?<!be )(?:completed|started|began|performed|done|seen|given|"
+    r"reviewed|admitted|discharged|diagnosed|signed|reported|noted|treated)|"
+    r"s/p|status post|uneventful|clear|normal|negative|positive|stable|well|alive|"
     r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
-    r"|于[-\d年月日./ ]+[行予在]"
+    r"|于[-\d年月日./ ]+[行予在]|\d[月日]?[行予]|术后"
     r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
     re.I,
 )
 _OUTCOME = re.compile(
-    r"show(?:ed|s)\b|revealed|attended|underwent|took place|as planned|提示|显示|已于.{4,14}完成|"
-    r"(?:was|were) (?:performed|done|completed|given(?! a)|started)",
+    r"show(?:ed|s)\b|revealed|demonstrated|attended|underwent|took place|as planned|提示|显示|"
+    r"已于.{4,14}完成|(?:was|were) (?:performed|done|completed|given(?! a)|started)",
     re.I,
 )
 _DATELINE = re.compile(
-    r"\bdated?\b|日期|时间|^\W*\d[\d\W年月日]+[:,]|^\W*\d\d? \w+ \d{4} ?[:,-]", re.I
+    r"(?<!surgery )(?<!start )(?<!review )\bdate[ds]?\b|日期|时间|^\W*\d[\d\W年月日]+[:,]|"
+    r"^\W*\d\d? \w+ \d{4} ?[,-]|(?:20\d\d|[-/.]\d\d|\d日)[^\d:,]{0,12}: ?[^\W\d]",
+    re.I,
 )
-_BOOKED_WITHIN = 180  # days. A bare date that is nearer than this is taken for an appointment.
+_MAY_BE_BOOKED = re.compile(
+    r"follow|review|clinic|visit|\b(?:is|are|to|by|for|from|start|surgery)\b|复[诊查]|随[访诊]|"
+    r"门诊",
+    re.I,
+)
+_BOOKED_WITHIN = 30, 180
+"""Days. A bare date that is nearer is taken for a booking; the second, if it reads like one."""
 
 _SPAN = r"(?:\d+|an?|one|two|three|four|five|six|nine|twelve)[ -](?:week|month|year)s?"
-_TREATED = r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|resection|operat|C?C?RT\b|IMRT)"
+_TREATED = (
+    r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|\w+ectomy|resection|operat|C?C?RT\b|IMRT)"
+)
 _FILLER = r"(?:the|his|her|of|end|\w+ing|completion|radical|definitive|curative|concurrent|primary)"
 _AFTER_TREATMENT = re.compile(
-    rf"{_SPAN} (?:after|post|since|following|out from|from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
+    rf"{_SPAN} (?:\w+ )?(?:after|post|since|following|from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
     rf"|(?:completed|finished) (?:\w+ ){{0,3}}?{_TREATED}"
     rf"|{_TREATED}\w* (?:was )?(?:completed|ended)"
     rf"|\b(?:post|end[ -]of)[ -]?(?:treatment|chemo|radiotherapy|C?C?RT\b)"
@@ -84,11 +97,11 @@ _NO_TIME_TO_TREAT = 60  # days from the start of the record
 
 
 class Mention(NamedTuple):
-    """`day` is the earliest that the words can mean. A bare one has no word that says `past`."""
+    """`day` is the earliest that the words can mean. `slack` is 0 where a word says `past`."""
 
     day: int
     sentence: str
-    bare: bool
+    slack: int
 
 
 Mentions = dict[str, list[Mention]]
@@ -99,9 +112,9 @@ def mentions_in(episode: Episode, anchor: int | None) -> Mentions:
     """A timeline of day numbers takes dates only with an `anchor`: the date of its day 0."""
     numbered = isinstance(episode.tasks[0].cutoff, int)
     found = {
-        entry.id: [*_mentions(narrowed(entry.text), numbered, anchor if numbered else 0)]
+        entry.id: [*_mentions(text, numbered, anchor if numbered else 0)]
         for entry in episode.timeline
-        if entry.text and _HAS_A_DATE.search(narrowed(entry.text))
+        if _HAS_A_DATE.search(text := narrowed(entry.text or ""))
     }
     return {name: own for name, own in found.items() if own}
 
@@ -124,7 +137,7 @@ def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iter
         if names := tuple(name for name in late if late[name]):
             first, cutoff = late[names[0]], write_time(episode.task(names[0]).cutoff)
             why = f"The entry is dated {write_time(entry.at)}, and this lies after {cutoff}."
-            weight = 0.5 if all(each.bare for each in first) else 0.9
+            weight = 0.5 if all(each.slack for each in first) else 0.9
             quote = quoted([each.sentence for each in first])
             yield Flag(episode.id, names, entry.id, "later_date", quote, why, weight)
         elif names := tuple(t.id for t in tasks if said and _is_untreated(episode, t, entry)):
@@ -133,7 +146,7 @@ def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iter
 
 
 def _is_after(mention: Mention, shift: int, task: Task) -> bool:
-    return mention.day - shift - moment(task.cutoff)[0] > _BOOKED_WITHIN * mention.bare
+    return mention.day - shift - moment(task.cutoff)[0] > mention.slack
 
 
 def _mentions(text: str, numbered: bool, anchor: int | None) -> Iterator[Mention]:
@@ -144,19 +157,22 @@ def _mentions(text: str, numbered: bool, anchor: int | None) -> Iterator[Mention
         for clause in _CLAUSE.split(sentence):
             past = _PAST.search(clause)
             ahead = bool(_AHEAD.search(clause)) or (ahead and not past)
-            if ahead and not _OUTCOME.search(clause):
+            if (ahead and not _OUTCOME.search(clause)) or not _HAS_A_DATE.search(clause):
                 continue
             bare = not (past or _DATELINE.search(sentence))
             bare = bare and bool(_AHEAD.search(sentence) or not _PAST.search(sentence))
+            booked = bare and (_MAY_BE_BOOKED.search(heading + sentence) or _AHEAD.search(sentence))
+            slack = _BOOKED_WITHIN[bool(booked)] * bare
             if anchor is not None:
-                yield from (Mention(day - anchor, sentence, bare) for day in _days(clause))
+                yield from (Mention(day - anchor, sentence, slack) for day in _days(clause))
             for found in _DAY_NUMBER.finditer(clause) if numbered else ():
-                yield Mention(int(found[1] or found[2]), sentence, bare)
+                yield Mention(int(found[1] or found[2]), sentence, slack)
 
 
 def _days(text: str) -> Iterator[int]:
     for spelling in _SPELLINGS:
-        for parts in (found.groupdict() for found in spelling.finditer(text)):
+        for found in spelling.finditer(text):
+            parts = found.groupdict()
             year, named = int(parts["y"] or parts["year"]), parts.get("m", "1").lower()
             month = _MONTHS.index(named) + 1 if named in _MONTHS else int(named)
             day, readings = int(parts.get("d", 1)), []
@@ -165,12 +181,14 @@ def _days(text: str) -> Iterator[int]:
                 with suppress(ValueError):
                     readings.append(date(year, *pair).toordinal())
             yield from sorted(readings)[:1]
-        text = spelling.sub(" ", text)
+            text = text.replace(found[0], " ", 1)
+        if not _HAS_A_DATE.search(text):
+            return
 
 
 def _is_untreated(episode: Episode, task: Task, entry: Evidence) -> bool:
     """Whether the task comes before any treatment that the episode knows of, and is about it."""
-    if task.phase not in ("workup", "diagnosis", "staging", "treatment") or entry.id in task.needs:
+    if task.phase not in ("workup", "diagnosis", "staging", "treatment") or is_needed(task, entry):
         return False
     start = 0 if isinstance(entry.at, int) else min(moment(each.at)[0] for each in episode.timeline)
     given = [each.at for each in episode.timeline if each.kind == "treatment"]
@@ -188,7 +206,8 @@ def _after_treatment(entry: Evidence) -> Iterator[str]:
         return
     year = entry.at.year if isinstance(entry.at, date) else None
     for heading, sentence in sentences_of(narrowed(entry.text or "")):
-        if (found := _AFTER_TREATMENT.search(sentence)) and not _AHEAD.search(heading + sentence):
+        found = _MAY_LOOK_BACK.search(sentence.lower()) and _AFTER_TREATMENT.search(sentence)
+        if found and not _AHEAD.search(heading + sentence):
             said = statement_of(sentence, heading, year)
             denied = re.search(r"(?i)\b(?:no|not|never|before)\b|[无未]", sentence[: found.start()])
             if said.clauses and not said.recalled and not denied:

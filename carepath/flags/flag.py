@@ -7,6 +7,7 @@ from typing import Literal
 from carepath._util.hashing import digest
 from carepath.cohort.episode import Episode, Evidence, Task
 from carepath.cohort.gold import gold_of, texts_of
+from carepath.cohort.needs import MODEL_NEEDS
 from carepath.cohort.times import not_after
 from imaging import Description
 
@@ -33,11 +34,18 @@ class Flag:
 
 def showing(episode: Episode, entry: Evidence) -> list[Task]:
     """The tasks that can see an entry, if everything is ordered."""
+    ids = [task.id for task in episode.tasks]
+    first = ids.index(entry.ordered_by.task) + 1 if entry.ordered_by else 0
     return [
         task
-        for task in episode.tasks
+        for task in episode.tasks[first:]
         if not_after(entry.arrives, task.cutoff) and (task.shows is None or entry.id in task.shows)
     ]
+
+
+def is_needed(task: Task, entry: Evidence) -> bool:
+    """Whether the task is meant to be answered from this entry."""
+    return entry.id in task.needs and not task.meta.get(MODEL_NEEDS)
 
 
 def quoted(sentences: Sequence[str]) -> str:

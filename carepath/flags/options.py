@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from carepath.answers.matching import polarity
 from carepath.flags.statements import DENIED, Statement, statement_of
-from carepath.flags.terms import TREATMENTS, Terms, narrowed, terms_of
+from carepath.flags.terms import ORGANS, POINT, TREATMENTS, Terms, is_detail, narrowed, terms_of
 
 _ENOUGH = 0.7
 """The share of a long option's terms that names it, if they also tell it from the others."""
@@ -32,22 +32,35 @@ _FRAME = terms_of(
 DECIDED = re.compile(
     r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
     r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
-    r"will|to follow|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy)"
-    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐",
+    r"will|to follow|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy|"
+    r"cho[os]+e|elect|suggest|favou?r|initiat|s/p|go ahead|to have)|(?:^|: )for\b"
+    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐|选择",
     re.I,
 )
 _IN_PASSING = re.compile(
     r"\b(?:before|prior to|ahead of|pre|(?:fit|fitness|work-?up|clearance|baseline) for)[ -]"
     r"(?:any |the |starting )?(?:chemo(?!-?rad)|radi|surg|cisp|treat|RT)\w*|"
-    r"(?:radi\w+|surg\w+|chemo\w*) (?:oncolog\w+|department|clinic|team|unit|nurse|opinion|ward)"
-    r"|(?:放化疗|放疗|化疗|手术)[前科]",
+    r"(?:radi\w+|surg\w+|chemo\w*) (?:oncolog\w+|department|clinic|team|unit|nurse|opinion|ward|"
+    r"bookings|consult\w*|review)|(?:department|dept|division|GP)\b[\w .]{0,24} surgery|"
+    r"(?:cholecyst|append\w*|tonsill|vas)ectomy|(?:cataract|hernia|knee|hip|dental) \w+|"
+    r"(?:胆囊|阑尾)切除|surveillance (?:CT|MRI|scan|imag|ultras|\w+scop)|(?:放化疗|放疗|化疗|"
+    r"手术)[前科]|(?:密切|继续)观察",
     re.I,
 )
-_OF_THE_DISEASE = re.compile(r"disease|tumou?r|lesion|RECIST|respons|\b[SP]D\b|病|疗效|肿瘤", re.I)
+_OF_THE_DISEASE = re.compile(
+    r"disease|tumou?r|cancer|lesion|metasta|RECIST|respons|\b[SP]D\b|疾病|病灶|病情进展|[疗评]效|"
+    r"肿瘤",
+    re.I,
+)
+_OF_AN_AILMENT = re.compile(
+    r"pain|symptom|cough|nausea|itis|coronary|kidney disease|Parkinson|\bER\b|症状|痛|咳|吐|体征",
+    re.I,
+)
 _COURSE = terms_of("stable progression")
 _SIDE_EFFECT = re.compile(r"itis|toxic|penia|emia|CTCAE|pathy|血压|反应|炎|抑制|功能", re.I)
 _DECISIVE = terms_of("high low normal left right bilateral induction adjuvant palliative")
 """An option is never named without these of its terms, however many of the rest are there."""
+_COMMON = ORGANS | terms_of("cancer tumour metastasis")
 _SYSTEMIC = terms_of("systemic")
 _SPREAD = frozenset({"distant", "metastasis"})
 
@@ -62,61 +75,55 @@ class Options:
     subject: Terms
     of_the_past: bool
 
-    def may_be_in(self, terms: Terms) -> bool:
-        """A quick look at all of a text's terms, so that most texts need no close reading."""
-        if self.signs:
-            return bool(self.subject) and _share(self.subject, terms) >= _ENOUGH
-        terms = self._widened(terms | {DENIED + term for term in terms & self._denied})
-        return any(_share(own, terms) >= _ENOUGH for own in self.terms.values())
-
     def named_by(self, statement: Statement) -> dict[str, float]:
         """The labels, each with how surely. A wider option hides those that are part of it."""
         recalled = statement.recalled if self.of_the_past else frozenset()
         if self.signs:
-            return self._sign_in((*statement.clauses, recalled))
-        said = self._widened(statement.terms | recalled)
+            return self._sign_in((*statement.clauses.values(), recalled))
+        if self._offered.isdisjoint(said := self._widened(statement.terms | recalled)):
+            return {}
         if not said.isdisjoint(TREATMENTS) and _IN_PASSING.search(statement.sentence):
-            said = self._widened(statement_of(_IN_PASSING.sub("", statement.sentence)).terms) & said
+            rest = statement_of(_IN_PASSING.sub("", statement.sentence)).terms
+            said &= self._widened(rest) | {"induction"}
         shares = {
-            label: share
+            label: _share(own, said)
             for label, own in self.terms.items()
-            if (share := _share(own, said)) >= _ENOUGH and self._is_meant(own, said, statement)
+            if self._is_in(own, said) and self._is_meant(own, said, statement)
         }
         met = {label: self.terms[label] & said for label in shares}
         return {
             label: share * (0.95 if _is_point(met[label]) else 0.8 if len(met[label]) > 1 else 0.6)
             for label, share in shares.items()
             if not any(
-                met[label] < met[other] or (met[label] == met[other] and share < shares[other])
+                met[label] < met[other]
+                or (met[label] == met[other] and max(share, _ENOUGH) < shares[other])
                 for other in shares
             )
         }
 
     @cached_property
-    def vocabulary(self) -> Terms:
-        """A text with none of these terms names no option."""
-        own = {term.removeprefix(DENIED) for each in self.terms.values() for term in each}
-        finer = {term + letter for term in own if ":" in term for letter in "abcd"}
-        return self.subject if self.signs else frozenset(own | finer) | _SPREAD
+    def cues(self) -> Terms:
+        """A sentence with none of these among its hints names no option."""
+        if self.signs:
+            return self.subject
+        cues = {"metastasis"} if "m:0" in self._offered else set()
+        for own in self.terms.values():
+            for term in own & TREATMENTS or own - _COMMON or own:
+                cues.add(POINT if POINT in term else term.removeprefix(DENIED))
+        return frozenset(cues | (TREATMENTS if cues & _SYSTEMIC else set()))
 
     @property
     def is_a_scale(self) -> bool:
         return all(map(_is_point, self.terms.values()))
 
     @cached_property
-    def _telling(self) -> Terms:
-        """A treatment that is told with one of these is another than an option that lacks it."""
-        offered = frozenset().union(*self.terms.values())
-        return TREATMENTS - {"observation"} | (offered & _DECISIVE)
-
-    @cached_property
-    def _denied(self) -> set[str]:
-        return {term[1:] for own in self.terms.values() for term in own if term[0] == DENIED}
+    def _offered(self) -> Terms:
+        return frozenset().union(*self.terms.values())
 
     def _widened(self, said: Terms) -> Terms:
         """T1a is also T1, and `no distant metastasis` is M0."""
         wider = {term[:-1] for term in said if ":" in term and term[-1] in "abcd"}
-        if {"m:0"} in self.terms.values():
+        if "m:0" in self._offered:
             wider |= {"m:1"} if said >= _SPREAD else set()
             wider |= {"m:0"} if said >= {DENIED + term for term in _SPREAD} else set()
         if {"chemo", "radio"} <= said and "sequenti" not in said:
@@ -127,22 +134,37 @@ class Options:
             wider |= _SYSTEMIC
         return said | wider
 
+    def _is_in(self, own: Terms, said: Terms) -> bool:
+        """A text may leave out a treatment's details, or the organ of a cancer."""
+        if own & TREATMENTS and len(self.terms) > 1:
+            own -= set(filter(is_detail, own - said))
+        if own & {"cancer", "tumour"} and own - _COMMON and said.isdisjoint(ORGANS):
+            own -= ORGANS
+        return _share(own, said) >= _ENOUGH
+
     def _is_meant(self, own: Terms, said: Terms, statement: Statement) -> bool:
         if any(DENIED + term in said or term in _DECISIVE for term in own - said):
             return False
         if any(term.startswith("grade:") for term in own):  # many things have a grade
             graded = self.subject - terms_of("grade histological tumour WHO CTCAE 分级 病理")
             return bool(graded & said) if graded else not _SIDE_EFFECT.search(statement.sentence)
-        if own <= _COURSE:
-            return bool(_OF_THE_DISEASE.search(statement.sentence))
+        if own & _COURSE or "response" in own:
+            about = (text for text, terms in statement.clauses.items() if own & terms)
+            of_cancer = [text for text in about if not _OF_AN_AILMENT.search(text)]
+            if not of_cancer or own <= _COURSE:
+                return any(map(_OF_THE_DISEASE.search, of_cancer))
         if _is_point(own):
             return own <= said
         if own & TREATMENTS:
-            whole = own & TREATMENTS <= said and not (said & self._telling) - own
+            # A treatment that is told with one of these is another than an option that lacks it.
+            telling = TREATMENTS - {"observation", "supportive"} | (self._offered & _DECISIVE)
+            more = (said & telling) - own
+            more -= {"surgery"} if own & {"induction", "adjuvant"} else set()  # which they imply
+            whole = own & TREATMENTS <= said and not more
             return whole and (len(own & said) > 1 or bool(DECIDED.search(statement.sentence)))
         everyday = len(own) == 1 and all(len(term) < 7 and term.isascii() for term in own)
         if everyday or all(term[0].isdigit() or (len(term) < 3 and term.isascii()) for term in own):
-            return any(own <= terms and self.subject & terms for terms in statement.clauses)
+            return any(own <= each and self.subject & each for each in statement.clauses.values())
         return True
 
     def _sign_in(self, clauses: tuple[Terms, ...]) -> dict[str, float]:

@@ -85,34 +85,35 @@ class Review:
         return bool(self.cohort.facts.clinical and self.cohort.facts.scans)
 
     def _undecided(self) -> Iterator[tuple[Flag, str]]:
-        """Shifted dates show only in the whole cohort, so those who have any are read twice."""
-        waiting: dict[str, scans.Scans] = {}
+        """Shifted dates show only in the whole cohort, so whoever may have any waits for it."""
+        waiting: dict[str, tuple[scans.Scans, dates.Mentions]] = {}
         in_headers, in_texts = [], []
         for episode in self.cohort:
             own = self._scans(episode)
-            told = dates.dated(episode, dates.mentions_in(episode, None))
-            if (headers := scans.dated(episode, own)) or told:
-                waiting[episode.id] = own
+            mentions, headers = dates.mentions_in(episode, None), scans.dated(episode, own)
+            told = dates.dated(episode, mentions)
+            in_texts += [(0, commonest(told)[0])] * bool(told)
+            if headers or any(given > day for day, given in told):
+                waiting[episode.id] = own, mentions
                 in_headers += [headers] * (not isinstance(episode.tasks[0].cutoff, int))
-                in_texts += [(0, commonest(told)[0])] * bool(told)
             else:
-                yield from self._of(episode, own, scans.Calendar(), 0)
+                yield from self._of(episode, own, mentions, 0)
         self.calendar, (shift, alike) = scans.Calendar.of(in_headers), commonest(in_texts)
         shift *= alike > 2 and alike >= _NEARLY_ALL * len(self.cohort)
-        for name, own in waiting.items():
-            yield from self._of(self.cohort[name], own, self.calendar, shift)
+        for name, (own, mentions) in waiting.items():
+            yield from self._of(self.cohort[name], own, mentions, shift)
 
     def _of(
-        self, episode: Episode, own: scans.Scans, calendar: scans.Calendar, of_texts: int
+        self, episode: Episode, own: scans.Scans, mentions: dates.Mentions, of_texts: int
     ) -> Iterator[tuple[Flag, str]]:
-        of_scans = calendar.shift_of(episode, scans.dated(episode, own))
+        of_scans = self.calendar.shift_of(episode, scans.dated(episode, own))
+        if of_scans is not None and isinstance(episode.tasks[0].cutoff, int):
+            mentions = dates.mentions_in(episode, of_scans)
         seen = set()
         for flag in chain(
             scans.patient_flags(episode, own, lambda e: self.renderer.patients(source_of(e))),
-            scans.date_flags(episode, own, calendar),
-            dates.later_flags(
-                episode, dates.mentions_in(episode, of_scans), [of_texts, of_scans or 0]
-            ),
+            scans.date_flags(episode, own, self.calendar),
+            dates.later_flags(episode, mentions, [of_texts, of_scans or 0]),
             answer_flags(episode),
         ):
             key = key_of(flag, episode, own)

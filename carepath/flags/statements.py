@@ -1,31 +1,37 @@
 """What a sentence asserts and what it denies, less all that it only wonders about or recalls."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from carepath.flags.terms import Terms, terms_of
+from carepath.flags.terms import POINT, Terms, terms_of
 
 DENIED = "!"
 """Stands before a term that is denied."""
 
-_SENTENCE = re.compile(r".{1,400}?(?:[。!?;}]+|\.(?=\s+[^a-z\d\s]|\s*$)|$)|.{1,400}(?:,|\b)|.{400}")
+_END = re.compile(r"[。!?;}.](?:(?<=\.)(?=\s+[^a-z\d\s])|(?<!\.)(?<![ (:]\?)(?<!^\?)[。!?;}]*)")
+_PIECE = re.compile(r".{1,400}$|.{1,400}(?:,|\b)|.{400}")
 _HEADING = re.compile(r"[^\n.,:]{1,40}:")
 _CLAUSE = re.compile(
-    r"[,()]\s*|\s-\s|\b(?:but|however|although|whereas|so|therefore|because)\b|但是?|因此|故", re.I
+    r"[,()]\s*|\s-\s|\b(?:but|however|although|whereas|so|therefore|because|who|(?=until|unless)|"
+    r"(?=to (?:discuss|assess|evaluate|exclude|rule))|(?:with|and) (?=(?:an? )?(?:possib|suspect))|"
+    r"and (?=(?:he|she|we|I|they|it|this|his|her|will)\b))\b|但是?|因此|故|(?<=禁忌)[症证]?后",
+    re.I,
 )
 _HEDGE = re.compile(
-    r"\?|\b(?:if|whether|unless|versus|vs|either|possibl[ey]|possibility|may|might|could|would|"
-    r"query|suspect\w*|suspici\w+|concern\w* for|equivocal|indeterminate|uncertain|unclear|"
-    r"differential|r/o|to (?:rule out|exclude|assess|evaluate|confirm)|(?:evaluat|assess)\w* for|"
-    r"(?:cannot|can't|not) (?:be )?(?:\w+ly )?(?:exclud|rul|assess|determin)\w*|risk of|"
-    r"consider(?:ing|ation)?|be considered|options?|pending|awaited|leaflet|eligib\w+|"
-    r"guidelines?|to (?:be )?discuss\w*|usually|typically|with or without|asked about|"
-    r"depending|look(?:ing)? for|requested|been (?:sent|ordered))\b|"
-    r"^\W*rule out|(?:[TNM][0-4][a-d]?|\bI+V?[ABC]?) ?(?:or|[-/或]) ?(?:T?[1-4](?!\.)|I+V?[ABC]?\b)"
-    r"|是否|如果|若|可疑|疑似|怀疑|不除外|不排除|(?:不能|难以|无法)(?:完全)?[除排]|待[排查定除]|可能(?!性?大)|"
-    r"鉴别|可考虑|可选|风险|必要时|指南",
+    r"\?|\b(?:if|whether|unless|versus|vs|either|possibl[ey]|possibility|(?<!\d )may(?! \d)|might|"
+    r"could|would(?! (?:recommend|like|suggest|favou?r|advise|benefit))|until|in (?:case|"
+    r"the event) of|(?:screening|surveillance) for|(?:cancer|carcinoma|[HS]CC) (?:screening|"
+    r"surveillance|antigen)|query|suspect\w*|suspici\w+|concern\w* for|equivocal|indeterminate|"
+    r"uncertain|unclear|differential|r/o|to (?:rule out|exclude|assess|evaluate|confirm)|"
+    r"(?:evaluat|assess)\w* for|(?:cannot|can't|not) (?:be )?(?:\w+ly )?(?:exclud|rul|assess|"
+    r"determin)\w*|risk of|consider(?:ing|ation)?|be considered|options|an option|pending|awaited|"
+    r"leaflet|eligib\w+|guidelines?|to (?:be )?discuss\w*|usually|typically|with or without|"
+    r"asked about|depend\w+|(?:aim|goal|hope)\b.* to|look(?:ing)? for|requested|been (?:sent|"
+    r"ordered))\b|^\W*rule out|(?:[TNM][0-4][a-d]?|\bI+V?[ABC]?) ?(?:or|[-/或]) ?(?:T?[1-4](?!\.)|"
+    r"I+V?[ABC]?\b)|是否|如果|若|可疑|疑似|怀疑|不除外|不排除|(?:不能|难以|无法)(?:完全)?[除排]|"
+    r"待[排查定除]|可能(?!性?大)|鉴别|可考虑|可选|风险|必要时|指南|直至|筛查|抗原",
     re.I,
 )
 _DOUBTS_ALL = re.compile(
@@ -33,7 +39,8 @@ _DOUBTS_ALL = re.compile(
 )
 _KIN = re.compile(
     r"\b(?:family history|FHx?|(?:grand)?(?:mother|father)|sister|brother|aunt|uncle|cousin)\b"
-    r"|家族史|[父母]亲|其[父母兄弟姐妹]|哥哥|姐姐|弟弟|妹妹",
+    r"|\b(?:wife|husband|son|daughter|friend) (?:had|died)|家族史|[父母]亲|其[父母兄弟姐妹]|哥哥|"
+    r"姐姐|弟弟|妹妹",
     re.I,
 )
 _HISTORY = re.compile(
@@ -41,28 +48,35 @@ _HISTORY = re.compile(
     r"history|PMHx?|h/o|prior(?! to)|former(?:ly)?|remote|childhood|"
     r"previous(?:ly(?! (?:well|healthy|fit|untreated)))?|"
     r"years? (?:ago|earlier|before)|as a child)\b(?! (?:imag|scan|report|stud|MRI|CT|letter))"
-    r"|既往|曾|年前|(?<!现)病史(?!:)",
+    r"|既往|曾|年前|(?<![现要])病史(?![:摘特汇简])",
+    re.I,
+)
+_NOW = re.compile(
+    r"\b(?:now|currently|today|present(?:s|ing)?|newly|recently|referred|found to have)\b"
+    r"|(?<![发出表])现(?!病)|本次|目前",
     re.I,
 )
 _YEAR = re.compile(r"(?<![\d.])((?:19|20)\d\d)(?:年|(?![\d.]\d| ?(?:m[gl]|c?gy|cop|ed))\b)", re.I)
 _EDITION = re.compile(r"AJCC|UICC|WHO|FIGO|edition|版")
 _DENIES_WHAT_FOLLOWS = re.compile(
-    r"\b(?:no(?! (?:change|doubt))|not(?! only)|without|never|neither|nor|negative for|free of|"
-    r"absence of|declin\w+|refus\w+|denie[sd]|unfit for|unsuitable for|rather than|instead of|"
-    r"against|rules? out|excludes|(?:up|down)(?:staged|graded) from(?=.* to ))\b|n't"
-    r"|无(?!法)|未(?!分化)|没有|否认|拒绝|排除|不(?:予|宜|适合|支持|考虑|是|符合|行|建议|伴|能耐受)|而非|并非",
+    r"\b(?:no(?! (?:change|doubt|special))|not(?! only)|without|never(?![- ]smok)|neither|nor|"
+    r"negative for|free of|absence of|declin\w+|refus\w+|denie[sd]|unfit for|unsuitable for|"
+    r"rather than|instead of|against|rules? out|excludes|"
+    r"(?:up|down)(?:stag|grad)\w+ (?:\w+ ){0,3}from(?=.* to ))\b|n't"
+    r"|无(?![法痛])|未(?!分化)|没有|否认|拒绝|排除|不(?:予|宜|适合|支持|考虑|是|符合|行|建议|伴|"
+    r"能耐受)|而非|并非",
     re.I,
 )
 _DENIES_WHAT_WENT_BEFORE = re.compile(
     r"\b(?:(?:is|are|was|were|been) (?:not|declined|refused)|not (?:seen|identified|detected|found|"
     r"present|indicated|given|recommended|needed)|ruled out|excluded|unlikely|absent|"
     r"contraindicated|omitted|withheld|(?<!node[ -])negative(?! for))\b|:\s*(?:no|none|nil)\W*$"
-    r"|阴性|已排除|禁忌|未见$",
+    r"|(?<!三)阴性|已排除|禁忌|未见$",
     re.I,
 )
 _RESUMES = re.compile(
     r"\b(?:to (?=[cpy]*[TNM]\d|stage)|consistent with|in keeping with|in favou?r of|"
-    r"and (?:will|is|was|has|had|the|he|she|\w+ed)\b)|符合|改[行为]",
+    r"and (?:is|was|has|had|the|an?|\w+ed)\b)|符合|改[行为]",
     re.I,
 )
 _LIST_GOES_ON = re.compile(r"^(?:\S+ ){0,2}(?:or|nor) |^(?:\S+ ?){1,2}$")
@@ -71,7 +85,7 @@ _LIST_GOES_ON = re.compile(r"^(?:\S+ ){0,2}(?:or|nor) |^(?:\S+ ?){1,2}$")
 @dataclass(frozen=True)
 class Statement:
     sentence: str
-    clauses: tuple[Terms, ...]
+    clauses: Mapping[str, Terms]
     terms: Terms
     recalled: Terms
     """What it tells of the past or of relatives. This is not among `terms`."""
@@ -80,34 +94,39 @@ class Statement:
 def sentences_of(text: str) -> Iterator[tuple[str, str]]:
     """Each with the heading that it stands under. A line that was only wrapped is joined."""
     heading = ""
-    for line in re.sub(r"(?<=[a-z,]) *\n(?=[a-z])", " ", text).splitlines():
+    unwrapped = re.sub(r"(?<=[a-z,]) *\n(?=[a-z])", " ", text) if "\n" in text else text
+    for line in unwrapped.splitlines():
         if not line.strip() or _HEADING.match(line):
             heading = line if _HEADING.fullmatch(line.strip()) else ""
-        yield from ((heading, each.strip()) for each in _SENTENCE.findall(line) if each.strip())
+        for sentence in _END.sub(lambda end: end[0] + "\n", line).split("\n"):
+            for piece in _PIECE.findall(sentence) if len(sentence) > 400 else [sentence]:
+                if piece := piece.strip():
+                    yield heading, piece
 
 
 @lru_cache(maxsize=2**12)
 def statement_of(sentence: str, heading: str = "", year: int | None = None) -> Statement:
     """`year` is when it was written, if that is known."""
-    clauses: list[Terms] = []
+    clauses: dict[str, Terms] = {}
     recalled: set[str] = set()
     past = bool(_KIN.search(heading) or _HISTORY.search(heading) or _is_old(sentence, year))
-    past = past or bool(re.search(r"years? (?:ago|earlier)", sentence))
+    past = past or bool(re.search(r"years? (?:ago|earlier)|when s?he was \d", sentence))
     plain = re.sub(r"\(-\)", " negative ", re.sub(r"\(\++\)", " positive ", sentence))
     denying = False
-    for clause in () if _DOUBTS_ALL.search(sentence) else filter(None, _CLAUSE.split(plain)):
-        if re.search(r"\b(?:now|currently|today|presents?)\b|现(?!病)|本次|目前", clause, re.I):
-            past = False
+    doubted = _DOUBTS_ALL.search(sentence) or _HEDGE.search(heading)
+    parts = [] if doubted else [*filter(None, _CLAUSE.split(plain))]
+    for at, clause in enumerate(parts):
+        past = past and not _NOW.search(clause)
         past = past or bool(_KIN.search(clause) or _HISTORY.search(clause))
-        listed = denying and clause.isascii() and " or " in plain and _LIST_GOES_ON.match(clause)
+        listed = denying and _LIST_GOES_ON.match(clause) and " or " in " ".join(["", *parts[at:]])
         denying = bool(listed or _DENIES_WHAT_FOLLOWS.search(clause))
         if not _HEDGE.search(clause):
             terms = _denied(clause, sentence) if listed else _signed(clause, sentence)
-            recalled.update(terms) if past else clauses.append(terms)
-    terms = frozenset().union(*clauses)
-    if {"chemo", "radio"} <= terms and "induction" in terms_of(sentence):  # said across clauses
+            recalled.update(terms) if past else clauses.update({clause: terms})
+    terms = frozenset().union(*clauses.values())
+    if "chemo" in terms and "induction" in terms_of(sentence):  # said across clauses
         terms |= set() if DENIED + "induction" in terms else {"induction"}
-    return Statement(sentence, tuple(clauses), terms, frozenset(recalled))
+    return Statement(sentence, clauses, terms, frozenset(recalled))
 
 
 def _is_old(sentence: str, year: int | None) -> bool:
@@ -119,8 +138,11 @@ def _signed(clause: str, sentence: str) -> Terms:
     if denial := _DENIES_WHAT_WENT_BEFORE.search(clause):
         before, after = clause[: denial.start()], clause[denial.end() :]
         asserted, _, denied = before.rpartition(" and ")
-        if "neg" in denial[0].lower():
-            return terms_of(f"{asserted} , {after}", sentence) | _denied(denied, sentence)
+        if denial[0].lower() in ("negative", "阴性"):  # of one test, as in `cT2 HER2-negative`
+            if before.endswith("-") or re.match(r" (?!on|in|by|at|and)\w", after):
+                asserted, _, denied = before.strip().rpartition(" ")
+            points = {term for term in terms_of(denied, sentence) if POINT in term}
+            return terms_of(f"{asserted} , {after}", sentence) | points | _denied(denied, sentence)
         return terms_of(asserted, sentence) | _denied(f"{denied} {denial[0]}{after}", sentence)
     if not (denial := _DENIES_WHAT_FOLLOWS.search(clause)):
         return terms_of(clause, sentence)

@@ -370,3 +370,199 @@
   answer_in_text: ["Stage IIIB NSCLC.", "This is stage three disease.", "cT3N1M0, stage group III", "肺癌IIIA期", "Clinical stage: III (T3 N1 M0)"]
   gold_conflict: ["Metastatic (stage IV) disease.", "分期：Ⅱ期"]
   clean: ["At this stage I would await the PET.", "Stage 2 pressure sore.", "GOLD stage II COPD.", "Enrolled in a phase III trial.", "参加III期临床试验。", "Early-stage dementia."]
+- question: What is the clinical T category of the primary tumour (AJCC 8th edition)?
+  options: [T1, T2, T3, T4]
+  gold: T3
+  answer_in_text:
+  - "Dear Dr Shah, I saw Mrs K today. She has no weight loss and her scans show a T3 tumour of the larynx with a fixed left cord. We will discuss her on Friday."
+  clean:
+  - "Pre-assessment. Pacemaker, next check due June 2024. Driving licence valid until 2026. Surgery date 06/02/2024 confirmed with patient."
+- question: What is the N category?
+  options: [N0, N1, N2, N3]
+  gold: N2
+  clean:
+  - "Admitted to ward N2, bed 14. Respiratory swab negative for H1N1. Staff wore N95 masks."
+  - "Indication: lung mass, ?N2. Technique: FDG PET-CT from skull base to thighs. Report to follow."
+- question: What is the overall clinical stage?
+  options: [Stage I, Stage II, Stage III, Stage IV]
+  gold: Stage III
+  answer_in_text:
+  - "Gynae MDT: FIGO IIIC1 cervical cancer. Refer to clinical oncology."
+  - "Problem list: 1. NSCLC, cT2N2M0 (IIIA). 2. COPD, GOLD stage II. 3. CKD stage 3."
+  - "右乳浸润性导管癌，临床分期IIIA，Luminal B型。"
+  clean:
+  - "At this stage I do not think that we need a brain MRI. We will see her with the PET result."
+- question: What is the most likely diagnosis?
+  phase: diagnosis
+  options: [Lung adenocarcinoma, Squamous cell carcinoma of the lung, Small cell lung cancer, Pulmonary tuberculosis]
+  gold: Lung adenocarcinoma
+  answer_in_text:
+  - "CT-guided core biopsy, right upper lobe: invasive adenocarcinoma, acinar pattern. TTF-1 positive, p40 negative."
+  - "Cytology, pleural fluid: malignant cells present, consistent with adenocarcinoma of pulmonary origin."
+  - "58F never-smoker with EGFR-mutant adenoCa of the left lung, here to discuss results."
+  - "Problem: LUAD, KRAS G12C. PD-L1 60%. Seen with son."
+  - "病理诊断：（右肺上叶穿刺）浸润性腺癌，腺泡型为主。免疫组化：TTF-1(+)，P40(-)。"
+  - "Bronchial biopsy shows non-small cell carcinoma, favour adenocarcinoma. No features of small cell carcinoma."
+  gold_conflict:
+  - "Bronchial biopsy: keratinising squamous cell carcinoma. p40 diffusely positive."
+  - "MDT outcome: biopsy-proven SCLC, limited stage. Urgent oncology referral."
+  - "支气管镜活检病理：（左主支气管）小细胞癌。Ki-67约90%。"
+  clean:
+  - "PMH: prostate adenocarcinoma (prostatectomy 2016), squamous cell carcinoma of the scalp excised 2020. New lung nodule on CT."
+  - "Tumour markers: CEA 18, squamous cell carcinoma antigen 0.9, NSE 12. Full blood count normal."
+- question: What is the histological diagnosis?
+  phase: diagnosis
+  gold: hepatocellular carcinoma
+  answer_in_text:
+  - "Liver MRI: 4.2 cm segment VII lesion with arterial enhancement and washout, LR-5, diagnostic of HCC."
+  - "肝穿刺病理：肝细胞癌，中分化。周围肝组织呈结节性肝硬化。"
+  clean:
+  - "Hepatitis B cirrhosis, on six-monthly ultrasound for hepatocellular carcinoma surveillance. New 3 cm lesion. AFP 420."
+- question: Which treatment should this patient receive first?
+  phase: treatment
+  options: [Surgery, Radiotherapy alone, Concurrent chemoradiotherapy, Induction chemotherapy followed by chemoradiotherapy, Best supportive care]
+  gold: Concurrent chemoradiotherapy
+  answer_in_text:
+  - "We talked through the options and she has agreed to go ahead with combined chemotherapy and radiation, given at the same time over six weeks."
+  - "诊疗计划：排除禁忌后行根治性同步放化疗，顺铂每周方案。"
+  clean:
+  - "Referred by Dr Lee, Department of Head and Neck Surgery. Copy to: Radiotherapy bookings, GP."
+  - "请放疗科、胸外科会诊，评估下一步治疗。目前予止痛、营养支持治疗。"
+- question: What is the response to treatment by RECIST 1.1?
+  phase: response
+  options: [Complete response, Partial response, Stable disease, Progressive disease]
+  gold: Partial response
+  clean:
+  - "Cycle 4 given. Clinically stable. Will continue until disease progression or unacceptable toxicity. CT to assess response is booked for 2 Feb 2024."
+  - "Pain has responded partially to morphine. Coronary disease is stable. No PR bleeding."
+  - "免疫组化：ER(+)，PR(+)，HER2(-)。血Cr 68 μmol/L。患者咳嗽症状部分缓解，生命体征平稳。"
+  - "患者第3周期化疗后，一般情况稳定，拟下周复查CT评估疗效。"
+- question: Give the T stage of this breast cancer.
+  options: [T1, T2, T3, T4]
+  gold: T2
+  answer_in_text:
+  - "Tumor board: no contraindication to breast conservation for this cT2 triple-negative cancer."
+  later_date:
+  - "S/p left mastectomy 2/27/24. Drain removed, wound clean."
+  - "2024年4月至2024年7月予AC-T方案化疗8周期，过程顺利。"
+- question: Which nodal stage applies?
+  options: [N0, N1, N2, N3]
+  gold: N0
+  answer_in_text:
+  - "MDT: PET shows no nodal or distant disease, T1bN0M0, suitable for SABR."
+- question: What is the stage group?
+  options: [I, II, III, IV]
+  gold: IV
+  answer_in_text:
+  - "Dx: DLBCL, Lugano IV, IPI 4. Echo normal."
+- question: What is the diagnosis?
+  phase: diagnosis
+  options: [Nasopharyngeal carcinoma, Diffuse large B-cell lymphoma, Adenoid cystic carcinoma, Lymphoid hyperplasia]
+  gold: Nasopharyngeal carcinoma
+  answer_in_text:
+  - "45M with newly diagnosed NPC referred for staging."
+  - "Biopsy confirms carcinoma of the nasopharynx. There is no evidence of lymphoma."
+  - "（鼻咽部）活检：非角化性未分化型癌，EBER(+)，符合鼻咽癌。"
+  gold_conflict:
+  - "Histology: sheets of large CD20-positive cells. Diagnosis: DLBCL, non-germinal centre type."
+- question: What is the best initial management?
+  phase: treatment
+  options: [Upfront surgical resection, Neoadjuvant chemotherapy, Stereotactic body radiotherapy, Active surveillance, Palliative immunotherapy]
+  gold: Neoadjuvant chemotherapy
+  answer_in_text:
+  - "Upper GI MDT: for 4 cycles of pre-operative FLOT, then restage and gastrectomy."
+  - "I have recommended chemotherapy before surgery to shrink the tumour, and she agrees."
+  - "经讨论，建议先行新辅助化疗2-4周期后再评估手术。"
+  gold_conflict:
+  - "Outcome: medically inoperable. SABR 54 Gy in 3 fractions agreed."
+- question: How has the tumour responded?
+  phase: response
+  options: [CR, PR, SD, PD]
+  gold: PD
+  answer_in_text:
+  - "Unfortunately her cancer has progressed on pembrolizumab. We discussed second-line options."
+  clean:
+  - "Morphine CR 30 mg bd. Cr 92. PR exam normal. Scan next week."
+- question: Based on the available imaging, what is the T classification?
+  options: [T1, T2, T3, T4]
+  gold: T4
+  answer_in_text:
+  - "Mr Li is a 62 year old man with a history of hypertension who was found to have a T4N2 nasopharyngeal carcinoma."
+  - "Invasion of the cavernous sinus upgrades the primary from T3 to T4."
+  - "病史摘要：男，58岁，确诊食管鳞癌1周，cT4bN1M0。"
+  later_date:
+  - "Radiation oncology completion note. Treatment dates: 02/05/2024 - 03/22/2024. Total dose 70 Gy."
+  - "Cycle 3 of cisplatin administered 18 March 2024 without incident."
+  - "PEG removed 12 June 2024. Eating a soft diet."
+  - "2024-03-18 查房记录：患者放疗第20次，口腔黏膜炎2级。"
+  - "患者2024.5.10复查鼻咽镜：黏膜光滑。"
+  - "Now three years on from his radiotherapy, with xerostomia but no sign of disease."
+  - "Repeat MRI on 14 May 2024 demonstrated complete resolution."
+  - "Biopsy of the neck node on 2 April 2024 grew nothing and contained viable tumour."
+  clean:
+  - "Dietitian: weight 61 kg, down 4 kg since November 2023. Review date: 5 February 2024."
+  - "Dental: two extractions done 15/01/2024. Radiotherapy start date 12/02/2024. Fluoride trays supplied."
+  - "The T2 appearances are nonspecific. There is no T1 shortening to suggest haemorrhage."
+- question: What is the AJCC stage group?
+  options: [Stage I, Stage II, Stage III, Stage IVA, Stage IVB]
+  gold: Stage II
+  answer_in_text:
+  - "Final: pT2 N0 M0, stage II clear cell renal cell carcinoma."
+  clean:
+  - "A two-stage hepatectomy was mentioned in the referral. AKI stage 1 has resolved."
+  - "肝脏增强CT：动脉期强化，门脉期及延迟期减退。三期增强扫描未见其他病灶。"
+- question: Which diagnosis best fits the findings?
+  phase: diagnosis
+  options: [Pancreatic ductal adenocarcinoma, Pancreatic neuroendocrine tumour, Autoimmune pancreatitis, Cholangiocarcinoma]
+  gold: Pancreatic ductal adenocarcinoma
+  answer_in_text:
+  - "71M with borderline resectable PDAC, stented last week."
+  - "HPB MDT: biopsy-proven adenocarcinoma of the head of the pancreas abutting the SMV."
+  - "胰头穿刺病理：导管腺癌，中-低分化。"
+  gold_conflict:
+  - "FNA: well-differentiated neuroendocrine tumour, Ki-67 2%, synaptophysin positive."
+- question: What is the most likely histology of this brain tumour?
+  phase: diagnosis
+  options: [Glioblastoma, Meningioma, Metastasis, Primary CNS lymphoma, Oligodendroglioma]
+  gold: Glioblastoma
+  answer_in_text:
+  - "Post-op day 2 after debulking of a right temporal GBM."
+  - "术后病理：胶质母细胞瘤，WHO 4级。"
+  clean:
+  - "Differential diagnosis:\n- glioblastoma\n- solitary metastasis\n- abscess"
+- question: What is the recommended first-line treatment?
+  phase: treatment
+  options: [Osimertinib, Platinum doublet chemotherapy, Pembrolizumab monotherapy, Lobectomy, Chemoradiotherapy followed by durvalumab]
+  gold: Osimertinib
+  answer_in_text:
+  - "基因检测示EGFR 21外显子L858R突变，予奥希替尼80mg qd口服。"
+  gold_conflict:
+  - "Plan: carboplatin and pemetrexed for four cycles."
+  clean:
+  - "Cataract surgery is planned for the summer. She will see oncology on Monday."
+- question: Which management is most appropriate?
+  phase: treatment
+  options: [Radical prostatectomy, External beam radiotherapy with androgen deprivation, Active surveillance, Androgen deprivation alone]
+  gold: External beam radiotherapy with androgen deprivation
+  answer_in_text:
+  - "He has opted for EBRT 60 Gy/20# with 18 months of ADT."
+  - "Plan: bicalutamide then goserelin, and radiotherapy to the prostate in three months."
+  - "Uro-oncology MDT advises hormones and radical radiotherapy."
+  - "建议根治性放疗联合内分泌治疗。"
+- question: What is the best overall response at this assessment?
+  phase: response
+  options: [Complete response, Partial response, Stable disease, Progressive disease]
+  gold: Stable disease
+  answer_in_text:
+  - "IMPRESSION: Stable pulmonary and hepatic metastases. No new sites of disease."
+  - "Restaging CT shows overall disease stability."
+  - "4周期后评效SD，继续维持治疗。"
+  clean:
+  - "The aim of treatment is to keep the disease stable for as long as we can. Scan on Thursday."
+  - "Rheumatoid arthritis in complete remission. Parkinson's disease stable on levodopa."
+  - "化疗后恶心呕吐，予止吐后完全缓解。血压稳定。"
+- question: What should be done about the neutropenia?
+  phase: treatment
+  options: [Delay chemotherapy until recovery, Stop chemotherapy for good, Pause radiotherapy]
+  gold: Delay chemotherapy until recovery
+  clean: ["Treatment started today: gemcitabine and cisplatin.", "Radiotherapy began on Monday."]

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -51,6 +52,22 @@ def test_the_scores_need_only_the_run_and_sharing_hides_a_few(tmp_path):
         assert cli("report", out, "--out", page, *words, "--tables", f"{tables}{shown}").code == 0
         [scores] = tmp_path.glob(f"tables{shown}/*scores.csv")
         assert ("unflagged" in scores.read_text()) is shown
+
+
+def test_what_a_model_relied_on_excuses_no_flag(tmp_path):
+    words = write_cohort(tmp_path / "c", [patient("told", note("Staged cT3N0."))])
+    causes = tmp_path / "causes.jsonl"
+    causes.write_text('{"episode": "told", "task": "t", "relied_on": ["note"]}')
+    found = flagged([*words, f"cohort.needs={causes}"], tmp_path / "flags.csv")
+    assert found == [("told", "note", "answer_in_text")]
+
+
+def test_the_gate_shows_the_unflagged_beside_the_total(tmp_path):
+    patients = [patient("told", note("Staged cT3N0.")), patient("p1"), patient("p2")]
+    cli("run", *write_cohort(tmp_path / "c", patients), "model=oracle", f"out={tmp_path / 'run'}")
+    assert "task accuracy, unflagged" in cli("gate", tmp_path / "run", "milestone").out
+    record = json.loads((tmp_path / "run/acceptance.json").read_text())
+    assert counts(record["unflagged"]) == {"strict": (2, 2), "task_accuracy": (5, 5)}
 
 
 def test_the_finding_on_images_leaves_out_tasks_whose_text_gives_the_answer(tmp_path):

@@ -2,6 +2,8 @@ import pytest
 
 from carepath.cohort.episode import Episode
 from carepath.flags.answers import answer_flags
+from carepath.flags.statements import sentences_of
+from carepath.flags.terms import POINT, hints_of, narrowed, terms_of
 from scripts.bench_flags import cases_in
 from tests.helpers import ROOT
 
@@ -12,6 +14,14 @@ def test_each_case_gets_its_code():
     cases = list(cases_in(ROOT / "tests/flags/cases.yaml"))
     assert len(cases) > 150
     assert [(case.text, case.found) for case in cases if case.expected not in case.found] == []
+
+
+def test_the_quick_look_at_a_sentence_misses_no_term():
+    for case in cases_in(ROOT / "tests/flags/cases.yaml"):
+        for _, sentence in sentences_of(narrowed(case.text)):
+            terms = {POINT if POINT in term else term for term in terms_of(sentence)}
+            missed = terms - hints_of(sentence) - {"induction", "期"}
+            assert not missed, sentence
 
 
 def note(text, at=1, name="note", **keys):
@@ -34,6 +44,11 @@ def asked(name="t", cutoff=5, **keys):
         ([note("cT2N0"), note("See the scan.", 2, "new", corrects="note")], [asked()], []),
         ([note("cT2N0")], [asked(accept=["B"])], [("t", "note", "answer_in_text")]),
         ([note("cT3N0")], [asked(), asked("again", 300)], [("t", "note", "answer_in_text")]),
+        (
+            [note("cT3N0", 5, ordered_by={"task": "t", "option": "A"})],
+            [asked(), asked("later")],
+            [("later", "note", "answer_in_text")],
+        ),
         ([], [asked(question="He has cT3 disease. Which T?")], [("t", "", "answer_in_text")]),
         ([], [asked(question="Say whether it is T3 or not.")], []),
         (
