@@ -1,6 +1,8 @@
 """The terminal. Users' and models' text is printed as text: no markup and no control codes."""
 
+import io
 import re
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ def printable(text: object) -> str:
 def console() -> "Console":
     from rich.console import Console
 
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "replace":
+        sys.stdout.reconfigure(errors="replace")  # its encoding may lack a dash or an arrow
     made = Console(markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
         made.width = 160
