@@ -13,13 +13,13 @@ from carepath.confidence import calibration, escalation
 from carepath.confidence.logprobs import answer_probability, rival_probability
 from carepath.confidence.stated import stated_probability
 from carepath.config.schema import Source
-from carepath.scoring.contrasts import settle, unsettled
+from carepath.scoring.contrasts import settle, unsettled, verdict_of
 from carepath.scoring.estimates import Flags, Values, estimate, paired_test, rate
 from carepath.scoring.metrics import METRICS
 from carepath.scoring.outcomes import CONSTANT, STATUSES, Outcomes, Play, Table, columns
 from carepath.scoring.results import Results, TaskResult
 from carepath.scoring.votes import VOTE
-from carepath.stats.values import Contrast, Interval, Rate, Record, RunWarning, Share
+from carepath.stats.values import Contrast, Interval, Points, Rate, Record, RunWarning, Share
 
 _CURVE_STEPS = 20
 _SURE = 0.99
@@ -78,7 +78,11 @@ class Escalation(Record):
 
 
 class GoldContrast(Contrast):
-    """Of the gold's mean probability, on the `n` single choices where both arms know it."""
+    """Of the gold's mean probability, on the `n` single choices where both arms know it.
+
+    It is mostly unknown where it is small, so the interval also covers whatever the mean could be
+    with the other single choices that both answered. `p` is null if that changes the verdict.
+    """
 
     value: Share | None
     reference: Share | None
@@ -107,14 +111,21 @@ def confidence_of(result: TaskResult, source: Source | None) -> float | None:
     return answer_probability(reply, form, as_offered(form, said))
 
 
-def gold_probability(result: TaskResult) -> float | None:
-    """Of a single choice, together with the options that are accepted beside the gold."""
+def gold_probability(result: TaskResult) -> tuple[float, float] | None:
+    """The least and the most that it can be, with the options that are accepted beside the gold.
+
+    None unless a single choice was answered.
+    """
     task, said = result.task, result.extracted
     form = recorded_form(task.form, result.record)
     if form.kind != "choice" or not isinstance(said, str) or result.reply is None:
         return None
     right = [x for x in form.options if is_right(task, form.stands_for.get(x, x))]
-    return rival_probability(result.reply, form, str(as_offered(form, said)), right)
+    given = str(as_offered(form, said))
+    if (known := rival_probability(result.reply, form, given, right)) is not None:
+        return known, known
+    own = answer_probability(result.reply, form, given) or 0.0
+    return (own, 1.0) if given in right else (0.0, 1 - own)
 
 
 @columns("confidence", "rated", "unanswered")
@@ -125,10 +136,9 @@ def rating(play: Play) -> Iterator[tuple[float, bool, bool] | None]:
         yield None if each.task.form.kind == "open" else own
 
 
-@columns("gold_probability")
-def weighing_gold(play: Play) -> Iterator[tuple[float] | None]:
-    for each in play.results if play.arm != CONSTANT else ():
-        yield None if (found := gold_probability(each)) is None else (found,)
+@columns("gold_least", "gold_most")
+def weighing_gold(play: Play) -> Iterator[tuple[float, float] | None]:
+    return map(gold_probability, play.results if play.arm != CONSTANT else ())
 
 
 def confidence(arm: Outcomes) -> Confidence | None:
@@ -187,7 +197,9 @@ def escalation_at(arm: Outcomes, risk: float) -> Escalation | None:
 def gold_contrasts(table: Table) -> list[GoldContrast]:
     """Each arm against the first. They are one family."""
     against, *arms = map(table.arm, table.arms)
-    return settle([_gold_contrast(*arm.paired(against)) for arm in arms])
+    pairs = [arm.paired(against) for arm in arms]
+    found = settle([_gold_contrast(*pair) for pair in pairs])
+    return [_widened(each, *pair) for each, pair in zip(found, pairs, strict=True)]
 
 
 def doubts(table: Table) -> Iterator[RunWarning]:
@@ -217,13 +229,14 @@ def _said(result: TaskResult) -> Value | None:
     """What decides a task that is not open. None if a part is missing, or says "unknown"."""
     task, said = result.task, result.extracted
     parts = {name: field for name, field in task.fields.items() if field.decides}
-    given = {name: said.get(name) for name in parts} if isinstance(said, dict) else {"": said}
+    said = {name: said.get(name) for name in parts} if isinstance(said, dict) else said
+    given = said.items() if isinstance(said, dict) else [("", said)]
     if task.form.kind == "open" or any(
         x is None or (not parts.get(name, task).options and declining.undecided(str(x)))
-        for name, x in given.items()
+        for name, x in given
     ):
         return None
-    return given if isinstance(said, dict) else said
+    return said
 
 
 def _patients(arm: Outcomes) -> tuple[Outcomes, Values]:
@@ -249,8 +262,12 @@ def _keeping(patients: Outcomes, kept: Flags) -> dict[str, Rate]:
 
 
 def _gold_contrast(arm: Outcomes, against: Outcomes) -> GoldContrast:
-    new, old = arm.having(weighing_gold).paired(against.having(weighing_gold))
-    now, before = new["gold_probability"], old["gold_probability"]
+    known = (
+        rows.having(weighing_gold).where(lambda x: x["gold_least"] == x["gold_most"])
+        for rows in (arm, against)
+    )
+    new, old = Outcomes.paired(*known)
+    now, before = new["gold_least"], old["gold_least"]
     idle = arm.table.changes_nothing(arm.arm, against.arm)
     return unsettled(
         GoldContrast,
@@ -264,3 +281,14 @@ def _gold_contrast(arm: Outcomes, against: Outcomes) -> GoldContrast:
         n=len(new),
         left_out=len(arm) - len(new),
     )
+
+
+def _widened(found: GoldContrast, arm: Outcomes, against: Outcomes) -> GoldContrast:
+    if found.low is None or found.high is None:
+        return found
+    new, old = arm.having(weighing_gold).paired(against.having(weighing_gold))
+    low = Points(min(found.low, (new["gold_least"] - old["gold_most"]).mean()))
+    high = Points(max(found.high, (new["gold_most"] - old["gold_least"]).mean()))
+    verdict = verdict_of(low, high)
+    untested = {} if verdict == found.verdict else {"p": None, "p_adjusted": None}
+    return found.model_copy(update={"low": low, "high": high, "verdict": verdict} | untested)

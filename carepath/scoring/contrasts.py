@@ -10,7 +10,7 @@ from carepath.scoring.estimates import Values, paired_test
 from carepath.scoring.metrics import METRICS, Measure
 from carepath.scoring.outcomes import FAILED, RIGHT, STATUSES, Outcomes, Table
 from carepath.stats import significance
-from carepath.stats.values import Contrast, Points, PValue, Share
+from carepath.stats.values import Conclusion, Contrast, Points, PValue, Share
 
 ALPHA = significance.ALPHA
 MARGIN = 0.05
@@ -77,11 +77,16 @@ def settle(family: Sequence[C]) -> list[C]:
     return [_settled(each, *next(steps)) if each._test else each for each in family]
 
 
+def verdict_of(low: float, high: float) -> Conclusion:
+    if low > 0 or high < 0:
+        return "higher" if low > 0 else "lower"
+    return "equivalent" if max(-low, high) <= MARGIN else "inconclusive"
+
+
 def _settled(contrast: C, p: float, adjusted: float, level: float) -> C:
     """The verdict is read from the interval, so that the two cannot disagree."""
     found = contrast._test.at(level)
-    verdict = "equivalent" if max(-found.low, found.high) <= MARGIN else "inconclusive"
-    verdict = "higher" if found.low > 0 else "lower" if found.high < 0 else verdict
+    verdict = verdict_of(found.low, found.high)
     own = {"p": PValue(p), "p_adjusted": PValue(adjusted), "confidence": Share(1 - level)}
     settled = contrast.model_copy(update=dict(found) | own | {"verdict": verdict})
     settled._test = None

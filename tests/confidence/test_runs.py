@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ from tests.helpers import (
     doc_blocks,
     doc_commands,
     episode,
+    spawn,
     summary,
     task,
     write_cohort,
@@ -184,6 +186,25 @@ def test_the_golds_probability_moves_where_the_answer_does_not():
     assert "Risk against coverage" in Path("shared.html").read_text(encoding="utf-8")
 
 
+def test_golds_too_unlikely_to_be_known_cannot_reverse_the_verdict():
+    """The arm gains 0.1 on 30 patients. On 30 more it falls from 0.9 to between 0 and 0.2."""
+
+    def respond(received):
+        brief = "Be brief" in str(received.json)
+        if patient_of(received) < 30:
+            return with_tokens("A", 0.6 if brief else 0.5)
+        body = with_tokens("B", 0.8) if brief else with_tokens("A", 0.9)
+        body["choices"][0]["logprobs"]["content"][-1]["top_logprobs"] = []
+        return body
+
+    arms = ["arms=[full,brief]", "arm.brief.like=full", "arm.brief.prompt.suffix=Be brief."]
+    with Server(respond) as server:
+        run(server, 60, "confidence=logprobs", *arms)
+    [found] = summary("run")["gold_contrasts"]
+    assert [found["delta"], found["low"]] == pytest.approx([0.1, -0.4], abs=1e-5)
+    assert (found["verdict"], found["p"], found["left_out"]) == ("inconclusive", None, 60)
+
+
 def test_rotated_options_keep_their_probabilities():
     """There the gold A is offered as B."""
     with Server(lambda _: with_tokens("B", 0.6)) as server:
@@ -274,3 +295,12 @@ def test_gemini_is_asked_without_a_stream():
         run(server, 1, "confidence=logprobs", "model.timeout=60")
     assert server.received[0].json["generationConfig"]["responseLogprobs"] is True
     assert [row["confidence"] for row in answers("run")] == pytest.approx([0.7, 0.7])
+
+
+def test_a_terminal_that_lacks_a_dash_still_gets_the_verdict():
+    with Server(half_sure) as server:
+        run(server, 2, "confidence=logprobs")
+    Path("keep.yaml").write_text("unit: patient\nescalation: {risk: 10%}", encoding="utf-8")
+    words = "gate", Path("run").resolve(), Path("keep.yaml").resolve()
+    process = spawn(*words, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Not accepted" in process.communicate()[0] and process.returncode == 1

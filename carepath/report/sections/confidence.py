@@ -45,18 +45,18 @@ def _escalation(report: Report, ruled: Sequence[tuple[Arm, Escalation]]) -> Iter
             reasons[rule_in_words(rule)].append(arm.label)
         else:
             yield Note(f"{arm.label}: {rule_in_words(rule)}", finding=True)
-    notes = [f"{', '.join(arms)}: {reason}" for reason, arms in reasons.items()]
-    if certified := [rule for _, rule in ruled if rule.threshold is not None]:
-        notes += dict.fromkeys(map(_promise, certified))
+    if notes := [*dict.fromkeys(_promise(rule) for _, rule in ruled if rule.threshold)]:
         notes.append(
             "The guarantee is for one arm, and for new patients who are like these. The share that "
             "is wrong was counted on the patients who chose the threshold, so it may flatter."
         )
+    notes.append(f"This is {LABEL}.")
+    notes += (f"{', '.join(arms)}: {reason}" for reason, arms in reasons.items())
     yield Table(
         "Escalation",
         [report.arm_heading, "Risk", "Threshold", "Kept", "Wrong among kept", "Patients needed"],
         [[arm.label, x.risk, _threshold(x), x.kept, share(x.wrong), _need(x)] for arm, x in ruled],
-        " ".join([*notes, f"This is {LABEL}."]),
+        " ".join(notes),
         beside_brief=True,
     )
 
@@ -166,6 +166,7 @@ def _gold(summary: Summary) -> Iterator[Table]:
             ]
             for c in found
         ],
-        "It can move where the answer does not. It is known for a single choice that both arms "
-        f"answered, and other tasks are left out. {how_to_read(found)}",
+        "It can move where the answer does not. It covers the single choices that both arms "
+        "answered. The interval allows for any value of a gold that was too unlikely to be known. "
+        + how_to_read(found),
     )
