@@ -62,7 +62,8 @@ def _before_the_asking(question: str) -> str:
 
 
 def _parts(task: Task) -> Iterator[tuple[Answerable, Options]]:
-    for name, part in (task.fields or {"": task}).items():
+    parts: dict[str, Answerable] = {**task.fields} or {"": task}
+    for name, part in parts.items():
         if part.answer is not None:
             texts = part.options or {str(each): str(each) for each in (part.answer, *part.accept)}
             question = name.replace("_", " ") or task.question or ""

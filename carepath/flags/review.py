@@ -19,7 +19,7 @@ from carepath.flags.answers import answer_flags
 from carepath.flags.decisions import Decisions, key_of, read_lines, without
 from carepath.flags.flag import STOPS, Flag, episode_key
 from carepath.flags.shifts import commonest
-from imaging import ImagingError, Presentation, Renderer
+from imaging import Description, ImagingError, Presentation, Renderer
 
 FILE = "flags.csv"
 _NEARLY_ALL = 0.8
@@ -122,7 +122,7 @@ class Review:
                 yield flag, key
 
     def _scans(self, episode: Episode) -> scans.Scans:
-        found = {}
+        found: dict[str, Description] = {}
         for entry in (entry for entry in episode.timeline if entry.path):
             try:
                 scan = self.renderer.describe(source_of(entry, episode.timeline), self.presentation)
