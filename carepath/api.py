@@ -139,8 +139,11 @@ def compare(
         found = comparison_of(contest_of(results, arm=arm, overlap=overlap))
     for note in found.notes:
         log.info("%s", note)
-    frame = DataFrame(found.data()["contrasts"]).rename(columns={"arm": "run"})
-    frame = frame[frame["against"] == next(iter(folders))]
+    deciding = [each for each in found.mean_contrasts if each.metric == found.metric]
+    frame = DataFrame(each.data() for each in (*found.contrasts, *deciding)).rename(
+        columns={"arm": "run"}
+    )
+    frame = frame[frame["against"] == next(iter(folders))].reset_index(drop=True)
     ranks = {each.run: each.rank for each in found.ranking}
     return frame.assign(rank=frame["run"].map(ranks), complete=found.complete)
 

@@ -14,10 +14,13 @@ from carepath.answers import Value
 from carepath.cohort.episode import Answerable, Task
 from carepath.cohort.gold import gold_of
 from carepath.inspect_logs.messages import Messages, output_of, tools_of, usage_of
+from carepath.report.runs import Run
 from carepath.scoring.causes import ARM_PREFIX
+from carepath.scoring.measures import RUBRIC_SCORE
 from carepath.scoring.metrics import leading
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
 from carepath.scoring.summary import Summary
+from carepath.stats.values import Mean
 from carepath.store.records import MODEL
 
 _SCORER = "carepath"
@@ -32,10 +35,11 @@ def log_of(results: Results, summary: Summary, arm: str, *, pictures: bool) -> l
         if played == arm
     ]
     ids = list(dict.fromkeys(sample.id for sample in samples))
+    cohort = Run.of(results, summary).cohort
     spec = log.EvalSpec(
         created=results.manifest.started,
-        task=f"{run.cohort} ({arm})",
-        dataset=log.EvalDataset(name=run.cohort, samples=len(ids), sample_ids=ids),
+        task=f"{cohort} ({arm})",
+        dataset=log.EvalDataset(name=cohort, samples=len(ids), sample_ids=ids),
         model=run.model,
         config=log.EvalConfig(epochs=run.trials),
         packages={"carepath": __version__},
@@ -43,6 +47,10 @@ def log_of(results: Results, summary: Summary, arm: str, *, pictures: bool) -> l
         + [f"control that uses {handle}" for handle in own.uses],
         metadata={"arm": arm, "warnings": [warning.text for warning in summary.warnings]},
     )
+    shown = leading([own.metrics])
+    totals: dict[str, Mean | None] = {name: own.metrics[name] for name in shown}
+    totals |= {RUBRIC_SCORE: own.rubric_score}
+    totals |= {f"{name}_unflagged": (own.unflagged or {}).get(name) for name in shown}
     scores = [
         log.EvalScore(
             name=name,
@@ -50,10 +58,11 @@ def log_of(results: Results, summary: Summary, arm: str, *, pictures: bool) -> l
             metrics={
                 key: log.EvalMetric(name=key, value=value)
                 for key in ("value", "low", "high", "baseline", "k", "n")
-                if (value := getattr(own.metrics[name], key)) is not None
+                if (value := vars(total).get(key)) is not None
             },
         )
-        for name in leading([own.metrics])
+        for name, total in totals.items()
+        if total and total.value is not None
     ]
     finished = sum(sample.error is None for sample in samples)
     calls = results.store.all_calls()
@@ -128,11 +137,20 @@ def _events(
         score = Score(
             value=CORRECT if each.correct else INCORRECT,
             answer=None if task.rubric else _in_words(task, each.answer),
+            explanation="\n\n".join(_verdicts(each)) or None,
             metadata={"status": each.status, "role": task.role, "evidence": list(each.evidence)},
         )
         gold = _in_words(task, gold_of(task))
         yield ScoreEvent(score=score, target=gold, intermediate=True, span_id=task.id, **end)
     yield SpanEndEvent(id=task.id, span_id=task.id, **end)
+
+
+def _verdicts(each: TaskResult) -> Iterator[str]:
+    """The deciding judge's, without which an open answer's mark says nothing."""
+    given = next(iter(each.verdicts.values()), {})
+    for criterion in each.task.rubric if given else ():
+        judged = given[criterion.id]
+        yield f"{judged.verdict}: {criterion.text} {judged.reason}".strip()
 
 
 def _in_words(task: Answerable, value: Value | None) -> str:

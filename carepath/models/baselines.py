@@ -8,6 +8,7 @@ from abc import abstractmethod
 from pydantic import PrivateAttr
 
 from carepath.answers import Form, Value, write_own_answer
+from carepath.answers.declining import PASSED
 from carepath.answers.matching import Matching
 from carepath.cohort.cohort import Cohort
 from carepath.cohort.constants import constant_answer
@@ -16,8 +17,6 @@ from carepath.cohort.gold import gold_of
 from carepath.cohort.probes import answers_of, deal, is_probe, probe_task
 from carepath.models.base import Model, Workload
 from carepath.request import Reply, Request
-
-_NO_ANSWER = "No answer."
 
 
 class Baseline(Model):
@@ -42,7 +41,7 @@ class Baseline(Model):
         task = self._task(request)
         value = self.choose(task, request)
         form = request.form if request.form.own else task.form
-        return Reply(_NO_ANSWER if value is None else write_own_answer(form, value))
+        return Reply(PASSED if value is None else write_own_answer(form, value))
 
     def _task(self, request: Request) -> Task:
         if not is_probe(request.task):

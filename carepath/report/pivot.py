@@ -15,7 +15,7 @@ from carepath.report.blocks import Cell, Note, Table, figure, union
 from carepath.report.exports import csv_text
 from carepath.report.runs import CONTROL, Report, Run, distinct_names, dotted, why_unranked
 from carepath.report.sections.contrasts import MARKS, legend
-from carepath.report.sections.headline import CONSTANT_NOTE, CONTROL_NOTE, UNFLAGGED, metric_name
+from carepath.report.sections.headline import CONTROL_NOTE, UNFLAGGED, constant_note, metric_name
 from carepath.report.sections.ranking import BEST, opening
 from carepath.scoring import outcomes
 from carepath.scoring.comparison import comparison_of
@@ -171,7 +171,7 @@ class Pivot:
         def label(name: str, axis: int) -> str:
             return name + CONTROL * (self.keys[axis] == "arm" and name in controls)
 
-        notes = [*notes, *self._ranking_notes, CONSTANT_NOTE]
+        notes = [*notes, *self._ranking_notes, *constant_note(self.scores.values())]
         if "arm" not in self.keys:
             notes.append(f"In the arm {' or '.join(x + CONTROL * (x in controls) for x in arms)}.")
         if others := [key for key in _differing(self._cells.values()) if key not in self.keys]:

@@ -1,10 +1,9 @@
 """Several runs side by side: their ranks, and the paired difference of every two."""
 
+import json
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any
-
-from pydantic import SerializeAsAny
 
 from carepath._util.wording import suggest
 from carepath.errors import InputError
@@ -69,12 +68,14 @@ class Comparison(Record):
     differs_in: list[str]
     """The keys of all settings that differ, the model's name included."""
     runs: dict[str, ComparedRun]
-    contrasts: list[SerializeAsAny[Contrast]]
-    """Each run against each that was given before it, in each metric."""
+    contrasts: list[RateContrast]
+    """Each run against each that was given before it, in each of `metrics`."""
+    mean_contrasts: list[Contrast]
+    """The same in balanced accuracy and rubric score, which count nothing as gained or lost."""
 
     def contrast(self, run: str, against: str, metric: str) -> Contrast | None:
         """Whichever of the two was given first."""
-        for each in self.contrasts:
+        for each in (*self.contrasts, *self.mean_contrasts):
             if each.metric == metric and {each.arm, each.against} == {run, against}:
                 return each if each.arm == run else _turned(each)
         return None
@@ -106,6 +107,7 @@ def comparison_of(contest: Contest, metric: str | None = None) -> Comparison:
         results[a].manifest.differences(results[b].manifest, {arms[a]: arms[b]})
         for a, b in combinations(runs, 2)
     )
+    contrasts = list(_contrasts(contest, standings))
     return Comparison(
         complete=all(contest.rows(name).complete for name in runs),
         patients=len(patients.table.patients),
@@ -119,10 +121,11 @@ def comparison_of(contest: Contest, metric: str | None = None) -> Comparison:
             *(Ranked(run=n, rank=None, why_unranked=contest.reason(n)) for n in unranked),
         ],
         phase_ranks=dict(_phase_ranks(contest, metric)),
-        notes=[*_settings(results, arms), *_trials({n: results[n] for n in contest.tested})],
+        notes=[*_settings(results, arms), *_trials({n: results[n] for n in ranks})],
         differs_in=list({each.key: 0 for found in differences for each in found}),
         runs={name: _compared(contest, name) for name in runs},
-        contrasts=list(_contrasts(contest, standings)),
+        contrasts=[each for each in contrasts if isinstance(each, RateContrast)],
+        mean_contrasts=[each for each in contrasts if each.metric not in METRICS],
     )
 
 
@@ -208,13 +211,20 @@ def _settings(runs: Mapping[str, Results], arms: Mapping[str, str]) -> Iterator[
     for label, other in others:
         named = own.manifest.model_name != other.manifest.model_name
         said = (
-            f"{each.key} is {each.old} in {first} and {each.new} in {label}."
+            f"{each.key} is {_typed(each.old)} in {first} and {_typed(each.new)} in {label}."
             for each in own.manifest.differences(other.manifest, {arms[first]: arms[label]})
             if not (
-                each.is_of_the_cohort or each.key == "trials" or (named and each.names_the_model)
+                each.is_of_the_cohort
+                or each.key == "trials"
+                or (named and each.names_the_model)
+                or (each.key == "confidence" and "stated" not in (each.old, each.new))
             )
         )
         yield from dict.fromkeys(said)
+
+
+def _typed(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _trials(runs: Mapping[str, Results]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from carepath.answers import Value
 from carepath.cohort.episode import Answerable, Episode, Task
-from carepath.cohort.gold import gold_of
+from carepath.cohort.gold import gold_of, same_answer
 from carepath.scoring.measures import answer_class
 from carepath.scoring.ranking import BASELINES, Contest
 from carepath.scoring.results import TaskResult
@@ -130,10 +130,11 @@ def _ways(task: Task, answer: Value | None) -> list[_Way]:
 
 
 def _steady(results: Sequence[TaskResult]) -> bool:
-    """Whether a model gave one and the same answer in each of its runs and trials."""
-    if not results or any(each.answer is None for each in results):
-        return False
-    return len({answer_class(each.task, each.answer) for each in results}) == 1
+    """Whether a model gave one and the same whole answer in each of its runs and trials."""
+    return bool(results) and all(
+        each.status == "ok" and same_answer(each.task, each.answer, results[0].answer)
+        for each in results
+    )
 
 
 def _patients(contest: Contest, names: list[str]) -> Iterator[tuple[Episode, dict[str, _Trials]]]:

@@ -76,33 +76,41 @@ def balanced_accuracy(arm: Outcomes) -> Mean | None:
     return None if score.value is None else score
 
 
+def balanced(
+    groups: Values, classes: Values, clusters: Values, right: Values, constant: Values
+) -> Mean:
+    """Any fixed class scores 1 over their number. The `constant`, if a letter, can score more."""
+    weights = _weights(groups, classes)
+    *sums, _ = per_cluster(clusters, right * weights, weights)
+    kinds = np.bincount(groups[np.unique(classes, True)[1]])
+    letter = np.bincount(groups, constant * weights)[kinds > 0]
+    baseline = np.maximum(1 / kinds[kinds > 0], letter).mean()
+    return Mean(**dict(stats.clustered_interval(*sums)), baseline=baseline)
+
+
+def _weights(groups: Values, classes: Values) -> Values:
+    """Each group weighs 1, which its classes share equally."""
+    _, first, which, sizes = np.unique(classes, True, True, True)
+    return np.asarray(1 / (sizes[which] * np.bincount(groups[first])[groups]))
+
+
 @dataclass(frozen=True)
 class _Balanced:
     rows: Outcomes
 
     @cached_property
-    def weights(self) -> Values:
-        """Each group weighs 1, which its classes share equally."""
-        groups = self.rows["group"]
-        _, first, which, sizes = np.unique(self.rows.constant["class"], True, True, True)
-        return np.asarray(1 / (sizes[which] * np.bincount(groups[first])[groups]))
-
-    @cached_property
     def score(self) -> Mean:
-        """Any fixed class scores 1 over their number. A fixed letter can score more."""
         if not (rows := self.rows):
             return Mean(value=None, low=None, high=None, baseline=None)
-        weights, groups = self.weights, rows["group"]
-        *sums, _ = per_cluster(rows["cluster"], rows["right"] * weights, weights)
-        _, first = np.unique(rows.constant["class"], True)
-        kinds = np.bincount(groups[first])
-        letter = np.bincount(groups, rows.constant["right"] * weights)[kinds > 0]
-        baseline = np.maximum(1 / kinds[kinds > 0], letter).mean()
-        return Mean(**dict(stats.clustered_interval(*sums)), baseline=baseline)
+        constant = rows.constant
+        return balanced(
+            rows["group"], constant["class"], rows["cluster"], rows["right"], constant["right"]
+        )
 
     def against(self, other: Self) -> Contrast:
         new, old = self.rows.paired(other.rows)
-        weights, changes = _Balanced(new).weights, new["right"].astype(int) - old["right"]
+        weights = _weights(new["group"], new.constant["class"])
+        changes = new["right"].astype(int) - old["right"]
         moves = (changes > 0) * weights, (changes < 0) * weights, weights
         gained, lost, total, _ = per_cluster(new["cluster"], *moves)
         return _contrast(stats.PairedTest.of_clusters(gained, lost, total), new, old, BALANCED)

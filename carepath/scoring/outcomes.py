@@ -46,7 +46,7 @@ Played = Mapping[tuple[str, int], Sequence[TaskResult]]
 Named = Literal["task", "phase", "group"]
 _OF_TASK = (
     *("patient", "cluster", "task", "phase", "group"),
-    *("diagnosis", "treatment", "strict", "pictured", "on_scan"),
+    *("diagnosis", "treatment", "strict", "closed", "pictured", "on_scan"),
 )
 _OF_PLAY = ("arm", "trial")
 _MOST_TRIALS = 2**16
@@ -120,7 +120,7 @@ class Table:
             self._tasks.extend((patient, names["cluster"][episode.cluster], names["task"][task.id]))
             self._tasks.extend((names["phase"][task.phase], names["group"][task.group]))
             roles = task.role == "diagnosis", task.role == "treatment"
-            self._tasks.extend((*roles, strict and any(roles)))
+            self._tasks.extend((*roles, strict and any(roles), not task.rubric))
             self._tasks.extend((bool(scans_shown(episode, task)), task.id in on_scan))
         constant = (CONSTANT, 0), [self.baseline.result(task) for task in episode.tasks]
         for (arm, trial), results in (constant, *played.items()):
@@ -282,7 +282,7 @@ class Outcomes:
                 join.reduceat(constant, at),
                 clusters[at],
             )
-        return rate(own, clusters, constant)
+        return rate(own, clusters, constant if self["closed"].any() else None)
 
     def ratio(self, part: Of, total: Of | None = None) -> Rate:
         """Of two columns' sums, or of one's and the rows, where no constant has a meaning."""

@@ -86,7 +86,7 @@ class Contest:
             self.why_not |= {name: _ORACLE for name in backends if backends[name] == "oracle"}
         if len(ranked := [name for name in self.tested if name not in self.why_not]) == 1:
             self.why_not[ranked[0]] = "No other run can be ranked with it."
-        self._pool = [runs[name] for name in self.tested or runs]
+        self._pool = [runs[name] for name in ranked or runs]
         self.trials = min(run.table.trials for run in self._pool)
         self.control = any(is_control(run.results, run.arm(self.arm)) for run in self._pool)
 
@@ -109,20 +109,22 @@ class Contest:
         return rows.take(rows["trial"] < self.trials) if name in self.tested else rows
 
     def standings(self, metric: str, part: Measure = lambda rows: rows) -> Standings:
-        """On all tasks, or on a `part` of them. All pairs are one family."""
+        """On all tasks, or on a `part` of them. The pairs of ranked runs are one family."""
         found = {name: measured(self.rows(name), metric, part) for name in self.tested}
         scores = {name: each.score for name, each in found.items() if each.score.value is not None}
         order = sorted(
             scores, key=lambda name: (-round(scores[name].value or 0, 12), self.tie(name))
         )
-        pairs = list(combinations(order, 2))
-        tests = settle([found[high].against(found[low]) for high, low in pairs])
-        contrasts = dict(zip(pairs, tests, strict=True))
         ranked = [name for name in order if name not in self.why_not]
+        family = list(combinations(ranked, 2))
+        contrasts: dict[tuple[str, str], Contrast] = {}
+        for pairs in (family, [pair for pair in combinations(order, 2) if pair not in family]):
+            tests = settle([found[high].against(found[low]) for high, low in pairs])
+            contrasts |= zip(pairs, tests, strict=True)
         beaten = Counter(
-            low if contrast.verdict == "higher" else high
-            for (high, low), contrast in contrasts.items()
-            if contrast.verdict in ("higher", "lower") and {high, low} <= {*ranked}
+            low if verdict == "higher" else high
+            for high, low in family
+            if (verdict := contrasts[high, low].verdict) in ("higher", "lower")
         )
         ranks = {name: beaten[name] + 1 for name in ranked} if ranked[1:] else {}
         return Standings({name: scores[name] for name in order}, contrasts, ranks)

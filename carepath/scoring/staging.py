@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from carepath import stats
 from carepath._util.ordering import stage_order
 from carepath.answers import Value, fold
 from carepath.cohort.episode import Answerable
 from carepath.cohort.gold import gold_of, is_right
 from carepath.scoring.accumulator import Accumulator
-from carepath.scoring.estimates import Names, per_cluster
+from carepath.scoring.estimates import Names
+from carepath.scoring.measures import balanced
 from carepath.scoring.results import EpisodeResult, Results, TaskResult
+from carepath.scoring.sources import RunTable
 from carepath.stats.values import Mean, Record, absent
 
 NO_ANSWER, OTHER_TEXT = "(none)", "(other)"
@@ -53,14 +54,16 @@ class _Table:
     def __len__(self) -> int:
         return self._cells.total()
 
-    def add(self, part: Answerable, answer: Value | None, cluster: int) -> None:
+    def add(
+        self, part: Answerable, answer: Value | None, constant: Value | None, cluster: int
+    ) -> None:
         right = is_right(part, answer)
         gold = self._name(part, gold_of(part))
         given = gold if right and not part.options else self._name(part, answer)
         if part.options:
             self._offered.add(given)
         self._cells[gold, given] += 1
-        self._rows.extend((cluster, self._classes[gold], right))
+        self._rows.extend((cluster, self._classes[gold], right, is_right(part, constant)))
 
     def result(self) -> Confusion:
         labels = sorted(self._classes, key=stage_order)
@@ -91,26 +94,26 @@ class _Table:
         return self._spellings.setdefault(fold(text), text)
 
     def _balanced(self) -> Mean:
-        """Accuracy with each task weighed against its class."""
-        clusters, classes, right = np.array(self._rows, np.intp).reshape(-1, 3).T
-        weights = 1 / np.bincount(classes)[classes]
-        sums, totals, _ = per_cluster(clusters, right * weights, weights)
-        interval = vars(stats.clustered_interval(sums, totals))
-        return Mean(**interval, baseline=1 / len(self._classes))
+        clusters, classes, right, constant = np.array(self._rows, np.intp).reshape(-1, 4).T
+        return balanced(np.zeros_like(classes), classes, clusters, right, constant)
 
 
 class Staging(Accumulator):
-    def __init__(self, results: Results) -> None:
+    NEEDS = (RunTable,)
+
+    def __init__(self, results: Results, table: RunTable) -> None:
         self._tables = {arm: defaultdict[str, _Table](_Table) for arm in results.arms}
-        self._clusters = Names()
+        self._clusters, self._baseline = Names(), table.baseline
 
     def add(self, result: EpisodeResult) -> None:
         cluster = self._clusters[result.episode.cluster]
-        for (arm, _), results in result.tasks.items():
-            for each in results:
-                if each.task.phase == "staging":
-                    for name, part, answer in single_answers(each):
-                        self._tables[arm][name].add(part, answer, cluster)
+        for at, task in enumerate(result.episode.tasks):
+            if task.phase != "staging":
+                continue
+            constants = {name: x for name, _, x in single_answers(self._baseline.result(task))}
+            for (arm, _), results in result.tasks.items():
+                for name, part, answer in single_answers(results[at]):
+                    self._tables[arm][name].add(part, answer, constants[name], cluster)
 
     def of_arm(self, arm: str) -> dict[str, Confusion]:
         return {name: table.result() for name, table in self._tables[arm].items() if len(table) > 1}

@@ -1,12 +1,18 @@
 """Exported logs, as Inspect's own reader finds them."""
 
 import base64
+import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from carepath import Model, Reply
 from carepath.errors import CallError
-from tests.helpers import cli, episode, write_cohort, write_picture
+from carepath.store.records import FLAGS
+from carepath.store.store import FILE
+from tests.helpers import Server, cli, completion, episode, write_cohort, write_picture
+from tests.rubrics.judged import replayed
 
 pytestmark = pytest.mark.extra
 
@@ -74,3 +80,51 @@ def test_a_clinical_export_is_private_and_replaces_no_file_of_another(tmp_path):
     file.write_bytes(b"edited in the viewer")
     again = cli("export", tmp_path / "r", "format=inspect", f"out={out}")
     assert again.code == 2 and file.read_bytes() == b"edited in the viewer"
+
+
+def only_log(run, out):
+    logs = pytest.importorskip("inspect_ai.log")
+    assert cli("export", run, "format=inspect", f"out={out}").code == 0
+    [file] = out.glob("*.eval")
+    return logs.read_eval_log(file, resolve_attachments=True)
+
+
+def test_open_answers_have_their_verdicts_and_the_totals_have_the_unflagged(tmp_path):
+    replayed(tmp_path, {"p1": "mme mmm", "p2": "omm mmm"}, "arms=[full]")
+    with closing(sqlite3.connect(tmp_path / "run" / FILE)) as store, store:
+        flags = json.dumps({"p2": {"dx": ["answer_in_text"]}})
+        store.execute("REPLACE INTO meta VALUES (?, ?)", (FLAGS, flags))
+    log = only_log(tmp_path / "run", tmp_path / "logs")
+    totals = {score.name: score.metrics["value"].value for score in log.results.scores}
+    assert totals["rubric_score"] == pytest.approx((4 / 5 + 1 + 2 / 5 + 1) / 4)
+    assert (totals["task_accuracy"], totals["task_accuracy_unflagged"]) == (3 / 4, 1)
+    first = next(event for event in log.samples[0].events if event.event == "score")
+    assert "error: Avoids cisplatin." in first.score.explanation
+
+
+def test_an_agents_tool_calls_are_kept_even_where_they_do_not_parse(tmp_path):
+    def respond(received):
+        if received.json["messages"][-1]["role"] == "tool":
+            return "Answer: A"
+        calls = [
+            {"id": f"c{n}", "type": "function", "function": {"name": "search", "arguments": text}}
+            for n, text in enumerate(['{"query": "referral"}', "{bad"])
+        ]
+        return completion("", "tool_calls", tool_calls=calls)
+
+    cohort = write_cohort(tmp_path / "cohort", [episode()])
+    agent = "arms=[agent]", "model.tools=true"
+    with Server(respond) as server:
+        cli("run", *cohort, *server.words, *agent, f"out={tmp_path / 'run'}")
+    [sample] = only_log(tmp_path / "run", tmp_path / "logs").samples
+    talk = [message for message in sample.messages if message.role != "system"]
+    assert [message.role for message in talk[:5]] == [
+        "user",
+        "assistant",
+        "tool",
+        "tool",
+        "assistant",
+    ]
+    assert [call.arguments for call in talk[1].tool_calls] == [{"query": "referral"}, {}]
+    assert "search" in [t.name for e in sample.events if e.event == "model" for t in e.tools]
+    assert [message.text for message in talk].count("Answer: A") == 2

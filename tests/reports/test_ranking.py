@@ -13,12 +13,14 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
+import carepath
 from carepath.store.records import FLAGS
 from carepath.store.store import FILE
 from tests.helpers import (
     Server,
     cli,
     completion,
+    doc_blocks,
     doc_commands,
     episode,
     summary,
@@ -317,7 +319,8 @@ def test_the_guide(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = [cli(*words) for words in doc_commands("docs/compare.md")]
     assert {each.code for each in done} == {0}
-    assert done[3].out.strip().startswith("oracle is best")
+    [shown, _] = doc_blocks("docs/compare.md", "text")
+    assert " ".join(done[1].out.split()).startswith(" ".join(shown.split()))
 
 
 @pytest.mark.browser
@@ -335,3 +338,77 @@ def test_the_page_opens_with_the_ranking_and_filters_as_changed_does(folder, pag
     assert len(cells) == 3 * len(changed) == 3 * 26
     places = {re.search(r"id=(\w+)&task=(\w+)", link).groups() for link in cells}
     assert places == {(each["episode"], each["task"]) for each in changed}
+
+
+def test_a_run_named_twice_and_the_oracle_change_no_rank(tmp_path):
+    """6 patients lost of 6 are significant in one pair, and not among three."""
+    assert 0.05 / 3 < binomtest(0, 6).pvalue < 0.05
+    runs = [play(tmp_path, k, patients(12), first(n), "trials=2") for k, n in (("a", 12), ("b", 6))]
+    cohort = write_cohort(tmp_path / "cohort", patients(12))
+    cli("run", *cohort, "model=oracle", "arms=[full]", f"out={tmp_path / 'oracle'}")
+    assert ranks(compared(*runs)) == {"a": 1, "b": 2}
+    found = compared(runs[0], tmp_path)
+    assert (ranks(found), found["trials"]) == ({"a": 1, "b": 2, "oracle": None}, 2)
+
+
+def test_the_sentence_says_who_is_behind_for_giving_no_answer(folder, tmp_path):
+    def garbled(n, asked):
+        return "???" if n >= 8 else "C" if n >= 6 else asked["answer"]
+
+    runs = folder / "top", folder / "low", play(tmp_path, "odd", patients(), garbled)
+    said = (
+        "odd is behind largely for giving no answer: it lost 30 patients to top, with 28 unparsed."
+    )
+    finding = compared(*runs)["finding"]
+    assert said in finding and "low is behind" not in finding
+    cli("table", *runs, f"out={tmp_path / 't.tex'}")
+    assert said in (tmp_path / "t.tex").read_text(encoding="utf-8")
+
+
+def test_every_contrast_has_the_counts_that_programs_read(folder):
+    runs = [folder / name for name in ("top", "mid", "low")]
+    found = compared(*runs)
+    assert all(c["lost"] == sum(c["lost_by_status"].values()) for c in found["contrasts"])
+    assert {c["metric"] for c in found["mean_contrasts"]} == {"balanced_accuracy"}
+    frame = carepath.compare(*runs)
+    assert frame["lost"].dtype == int and list(frame.index) == list(range(12))
+    assert list(frame[frame["metric"] == "strict"]["lost"]) == [36 - 28, 36 - 10]
+
+
+def test_balanced_accuracy_has_one_baseline_where_a_letter_beats_every_stage(tmp_path):
+    """Always A gets 3 of the 4 T1 and both T2."""
+    episodes = []
+    for n, (letter, gold) in enumerate(zip("AAABAA", "111122", strict=True)):
+        options = dict.fromkeys("AB", f"T{3 - int(gold)}") | {letter: f"T{gold}"}
+        episodes.append(episode(f"p{n}", tasks=[task("t", "staging", 2, letter, options=options)]))
+    arm = summary(play(tmp_path, "b", episodes, lambda *_: "B"))["arms"]["full"]
+    assert arm["staging"]["t"]["balanced_accuracy"] == arm["balanced_accuracy"]
+    assert arm["balanced_accuracy"]["baseline"] == pytest.approx((3 / 4 + 1) / 2)
+
+
+def test_models_that_give_no_whole_answer_dispute_no_gold(tmp_path):
+    def tasks(n):
+        fields = {x: {"options": {"A": "0", "B": "1"}, "answer": "AB"[n % 2]} for x in "TN"}
+        asked = {"phase": "staging", "cutoff": 2, "question": "Which?"}
+        return [
+            asked | {"id": "site", "answer": f"site {n}"},
+            asked | {"id": "tn", "fields": fields},
+        ]
+
+    def say(n, asked):
+        if asked["id"] == "site":
+            return {1: "I cannot tell", 2: "elsewhere"}.get(n, asked["answer"])
+        return "".join(f"\n{x}: {'AB'[n % 2]}" for x in ("T" if n == 3 else "TN"))
+
+    episodes = [episode(f"p{n}", tasks=tasks(n)) for n in range(8)]
+    found = compared(*(play(tmp_path, name, episodes, say) for name in "ab"))["golds_to_check"]
+    assert [(each["episode"], each["answer"]) for each in found] == [("p2", "elsewhere")]
+
+
+def test_confidence_is_warned_of_only_where_it_changes_the_prompt(tmp_path):
+    cohort = write_cohort(tmp_path / "cohort", patients(2))
+    for name in ("null", "votes", "stated"):
+        words = "model=random", "arms=[full]", "vote=2", f"confidence={name}"
+        assert cli("run", *cohort, *words, f"out={tmp_path / name}").code == 0
+    notes = compared(*(tmp_path / name for name in ("null", "votes", "stated")))["notes"]
+    assert notes == ["confidence is null in null and stated in stated."]

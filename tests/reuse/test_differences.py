@@ -126,7 +126,7 @@ def test_a_prompts_gain_is_not_credited_to_the_model_in_silence(server):
     cli(*base, "out=a")
     cli(*base, "model.name=other", "prompt.system=Think hard.", "out=b")
     assert json.loads(cli("compare", "a", "b", "--json").out)["notes"] == [
-        "prompt.system is None in a and Think hard. in b."
+        "prompt.system is null in a and Think hard. in b."
     ]
     assert cli("report", "a", "b", "--no-cases", "--out", "shared.html").code == 0
     page = Path("shared.html").read_text()

@@ -1,6 +1,7 @@
 """Rubric scores, against tables worked out by hand. The criteria weigh 3, 1 and 1."""
 
 import json
+import re
 
 import pytest
 
@@ -77,3 +78,11 @@ def test_open_answers_are_ranked_by_their_score_and_ranks_shift_between_phases(t
         "treatment": {"early/run": 2, "late/run": 1, "none/run": 3},
     }
     assert "Rank in each phase" in cli("compare", *runs).out
+
+
+def test_a_judged_run_prints_its_rubric_scores_and_no_constant_answer(tmp_path):
+    done = replayed(tmp_path, {"p1": "mmm mme", "p2": "mmm mme"}, "arms=[full]")
+    assert re.search(r"safety_adherence +full +50\.0%", done.out)
+    assert "constant" not in done.out.lower()
+    metrics = summary(tmp_path / "run")["arms"]["full"]["metrics"]
+    assert {each["baseline"] for each in metrics.values()} == {None}

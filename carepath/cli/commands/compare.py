@@ -32,15 +32,14 @@ def main(args: argparse.Namespace) -> int:
     from carepath._util.console import show
     from carepath.errors import InputError
     from carepath.report.blocks import Note
-    from carepath.report.outputs import opened
+    from carepath.report.outputs import opened, run_folders
     from carepath.report.runs import Report
     from carepath.report.sections.ranking import changed_table, verdict
     from carepath.report.terminal import print_blocks, print_comparison
     from carepath.scoring.comparison import comparison_of, contest_of
     from carepath.scoring.disputes import changed_tasks, golds_to_check
-    from carepath.store.folder import runs_in
 
-    with opened([folder for path in args.runs for folder in runs_in(path)]) as runs:
+    with opened(run_folders(args.runs)) as runs:
         if len(runs) < 2:
             raise InputError("compare needs two runs or more: carepath compare runs/a runs/b")
         contest = contest_of(runs, arm=args.arm, overlap=args.overlap)

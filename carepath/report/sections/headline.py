@@ -10,10 +10,10 @@ from carepath.scoring.metrics import Metric, leading
 from carepath.scoring.outcomes import STATUSES
 from carepath.scoring.results import NO_JUDGE
 from carepath.scoring.summary import Summary
+from carepath.stats.values import Mean
 
 Metrics = Mapping[str, Metric]
 
-CONSTANT_NOTE = "Constant: always giving each task group's best fixed text or letter."
 CONTROL_NOTE = f"{CONTROL} marks a control that uses what no model could know."
 UNFLAGGED = ", unflagged"
 
@@ -58,6 +58,12 @@ def with_unflagged(
     return [(cells, metrics), *apart]
 
 
+def constant_note(scores: Iterable[Mean | None]) -> list[str]:
+    """Open questions have no constant answer."""
+    shown = any(score and score.baseline is not None for score in scores)
+    return ["Constant: always giving each task group's best fixed text or letter."] * shown
+
+
 def metric_name(metric: str) -> str:
     return "Strict success" if metric == "strict" else words(metric)
 
@@ -73,7 +79,7 @@ def scores_table(
     meanings = [
         f"{metric_name(name)}: patients with {_PER_PATIENT[name]} right." for name in shown[:-1]
     ]
-    meanings.append(CONSTANT_NOTE)
+    meanings += constant_note(metrics.get(name) for _, metrics in rows for name in shown)
     if any(str(cell).endswith(CONTROL) for cells, _ in rows for cell in cells):
         meanings.append(CONTROL_NOTE)
     if any(str(cells[-1]).endswith(UNFLAGGED) for cells, _ in rows):

@@ -7,7 +7,7 @@ from carepath._util.wording import count, some
 from carepath.report.blocks import Block, Cell, Figure, Note, Table, figure, percent, words
 from carepath.report.runs import Report, trials_note
 from carepath.report.sections.contrasts import forest, how_to_read
-from carepath.report.sections.headline import CONSTANT_NOTE, UNFLAGGED, metric_name
+from carepath.report.sections.headline import UNFLAGGED, constant_note, metric_name
 from carepath.scoring.comparison import Comparison
 from carepath.scoring.contrasts import RateContrast
 from carepath.scoring.disputes import ChangedTask, GoldToCheck
@@ -67,6 +67,7 @@ def verdict(found: Comparison) -> str:
     if found.metric not in ("task_accuracy", RUBRIC_SCORE) and _rivals(found, found.metric)[1]:
         best, rivals = _rivals(found, "task_accuracy")
         text += f" In task accuracy, {_named(found, best)} is significantly ahead." * (not rivals)
+    text = " ".join([text, *_unanswered(found)])
     if found.control:
         text = f"The arm {found.arm} is a control, so no run gets a star. {text}"
     unranked = [name for name in (each.run for each in found.ranking) if name not in ranked]
@@ -135,6 +136,24 @@ def _lead(found: Comparison, metric: str) -> str:
     return text
 
 
+def _unanswered(found: Comparison) -> Iterator[str]:
+    """The runs that owe half their distance from the best, or more, to giving no answer."""
+    metric = found.metric if found.metric in METRICS else "task_accuracy"
+    best, *others = _ranked(found)
+    for run in others:
+        c = found.contrast(run, best, metric)
+        if not isinstance(c, RateContrast) or c.lost <= c.gained:
+            continue
+        silent = {status: n for status, n in c.lost_by_status.items() if n and status != "ok"}
+        net = sum(silent.values()) - (c.gained - c.gained_by_status["ok"])
+        if 2 * net >= c.lost - c.gained:
+            lost = count(c.lost, "task" if metric.endswith("accuracy") else "patient")
+            yield (
+                f"{_named(found, run)} is behind largely for giving no answer: it lost {lost} to "
+                f"{best}, with {', '.join(f'{n:,} {status}' for status, n in silent.items())}."
+            )
+
+
 def _listed(names: Sequence[str], joined: str) -> str:
     if len(names) > 4:
         return some(names, 3)
@@ -173,7 +192,8 @@ def _ranked_table(report: Report, found: Comparison) -> Table:
             ]
         )
     by = f"By {metric_name(found.metric).lower()}, in the arm {found.arm}."
-    note = " ".join([by, RANK_NOTE, CONSTANT_NOTE, trials_note([found.trials])]).strip()
+    constant = constant_note(run.score(name) for run in found.runs.values() for name in shown)
+    note = " ".join([by, RANK_NOTE, *constant, trials_note([found.trials])]).strip()
     table = Table("Ranked runs", header + reasons, rows, note, terminal_columns=len(header))
     return table.with_constant_row()
 

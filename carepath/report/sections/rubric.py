@@ -141,7 +141,7 @@ def _by_dimension(scores: JudgeScores) -> Iterator[Table]:
         for arm, of in scores.arms.items()
         if dimension in of.dimensions
     )
-    yield _cells_table("Open answers", ["Dimension", "Arm"], cells)
+    yield replace(_cells_table("Open answers", ["Dimension", "Arm"], cells), beside_brief=True)
     unmet = {(c.arm, c.dimension): c for c in scores.contrasts if c.metric == "unmet_units"}
     if means := [c for c in scores.contrasts if c.metric == "mean"]:
         yield Table(
