@@ -127,4 +127,5 @@ def test_an_agents_tool_calls_are_kept_even_where_they_do_not_parse(tmp_path):
     ]
     assert [call.arguments for call in talk[1].tool_calls] == [{"query": "referral"}, {}]
     assert "search" in [t.name for e in sample.events if e.event == "model" for t in e.tools]
-    assert [message.text for message in talk].count("Answer: A") == 2
+    last = [message["role"] for message in server.received[-1].json["messages"]]
+    assert [message.role for message in sample.messages[-len(last) - 1 : -1]] == last

@@ -1,6 +1,7 @@
 """Three trials of four patients, worked out by hand. Every gold is A, and - is an unread reply."""
 
 import json
+import shutil
 
 import pytest
 
@@ -51,12 +52,13 @@ def test_every_score_is_over_all_trials(played):
 
 def test_people_read_the_mean_alone(played):
     run, printed = played
-    compared = cli("compare", run, run).out
+    copy = shutil.copytree(run, run.with_name("copy"))
+    compared = cli("compare", run, copy).out
     page = (run / "report.html").read_text(encoding="utf-8")
     for text in printed, cli("score", run, "--verbose").out, compared, page:
         assert "58.3%" in text and "7/12" in text and "means over 3 trials" in text
         assert " 3/4" not in text
-    stored = json.loads(cli("compare", run, run, "--json").out)["runs"]["run"]
+    stored = json.loads(cli("compare", run, copy, "--json").out)["runs"]["run"]
     assert stored["warnings"] == summary(run)["warnings"] != []
     assert counts(stored["metrics"]["strict"]) == (7, 12)
 
