@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from carepath.answers import Value
 from carepath.cohort.episode import Answerable, Episode, Task
 from carepath.cohort.gold import gold_of, same_answer
+from carepath.scoring.flagged import flags_of
 from carepath.scoring.measures import answer_class
 from carepath.scoring.ranking import BASELINES, Contest
 from carepath.scoring.results import TaskResult
-from carepath.stats.values import Record
+from carepath.stats.values import Record, absent
 
 AGREEING = 3 / 4
 """Of the models. With fewer, the list is one of hard tasks."""
@@ -38,6 +39,8 @@ class GoldToCheck(Record):
     answer: str
     agree: int
     models: int
+    flag: str | None = absent()
+    """`gold_conflict`, if a text of the record also states another option than the gold."""
 
 
 def changed_tasks(contest: Contest) -> list[ChangedTask]:
@@ -68,6 +71,7 @@ def golds_to_check(contest: Contest) -> list[GoldToCheck]:
     if len(models) < needed:
         return []
     habits, disputed = _Habits(), []
+    flags = [flags_of(run.results) for run in contest.runs.values()]
     for episode, played in _patients(contest, [name for of in models.values() for name in of]):
         for at, task in enumerate(episode.tasks):
             given = {
@@ -83,13 +87,15 @@ def golds_to_check(contest: Contest) -> list[GoldToCheck]:
                 answer = answers[min(side)].answer
                 place = {"episode": episode.id, "task": task.id, "models": len(models)}
                 texts = {"gold": _written(task, gold_of(task)), "answer": _written(task, answer)}
+                if any("gold_conflict" in of.get(episode.id, {}).get(task.id, ()) for of in flags):
+                    texts["flag"] = "gold_conflict"
                 disputed.append((place | texts, _ways(task, answer), side))
     found = (
         GoldToCheck(**keys, agree=sum(not habits.has(model, ways) for model in side))
         for keys, ways, side in disputed
     )
     listed = (each for each in found if each.agree >= needed)
-    return sorted(listed, key=lambda each: (-each.agree, each.episode, each.task))
+    return sorted(listed, key=lambda each: (-each.agree, not each.flag, each.episode, each.task))
 
 
 class _Habits:

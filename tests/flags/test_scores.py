@@ -70,6 +70,34 @@ def test_the_gate_shows_the_unflagged_beside_the_total(tmp_path):
     assert counts(record["unflagged"]) == {"strict": (2, 2), "task_accuracy": (5, 5)}
 
 
+def test_a_comparison_names_a_conflict_and_tells_when_flags_differ(tmp_path):
+    patients = [patient("told", note("Staged cT2N0.")), *(patient(f"p{n}") for n in range(3))]
+    words, runs = write_cohort(tmp_path / "c", patients), [tmp_path / name for name in "ab"]
+
+    def answer(received):
+        """Right, but that it believes the note."""
+        asked = str(received.json["messages"][-1])
+        return "Answer: " + ("A" if "Which treatment" in asked else "B" if "cT2" in asked else "C")
+
+    def compared():
+        return json.loads(cli("compare", *runs, "--json").out)
+
+    with Server(answer) as server:
+        commands = [
+            ("run", *words, *server.words, f"model.name={x.name}", f"out={x}") for x in runs
+        ]
+        assert [cli(*command).code for command in commands] == [0, 0]
+        [gold] = compared()["golds_to_check"]
+        assert (gold["episode"], gold["flag"], compared()["notes"]) == ("told", "gold_conflict", [])
+        assert re.search(r"told +t .* 2 of 2 +gold_conflict", cli("compare", *runs).out)
+        flagged(words, tmp_path / "c/flags.csv")
+        decide(tmp_path / "c/flags.csv", lambda row: {"decision": "keep"})
+        cli(*commands[0])
+        assert "different undecided flags" in compared()["notes"][0]
+        cli(*commands[1])
+        assert compared()["notes"] == [] and "flag" not in compared()["golds_to_check"][0]
+
+
 def test_the_finding_on_images_leaves_out_tasks_whose_text_gives_the_answer(tmp_path):
     patients = [scripted.patient(tmp_path, number) for number in range(12)]
     for each in patients:

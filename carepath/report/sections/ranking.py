@@ -229,10 +229,14 @@ def _pairs(found: Comparison) -> Table:
 
 
 def _golds(golds: Sequence[GoldToCheck]) -> Table:
+    flagged = any(x.flag for x in golds)
     return Table(
         "Golds to check",
-        ["Patient", "Task", "Gold", "Their answer", "Models that agree"],
-        [[x.episode, x.task, x.gold, x.answer, f"{x.agree} of {x.models}"] for x in golds],
+        ["Patient", "Task", "Gold", "Their answer", "Models that agree", *["Flag"] * flagged],
+        [
+            [x.episode, x.task, x.gold, x.answer, f"{x.agree} of {x.models}", *[x.flag] * flagged]
+            for x in golds
+        ],
         "Models agree on another answer than the gold, so the gold may be wrong. No score is "
         "changed.",
         folded=len(golds) > 2 * _MOST_GOLDS,
