@@ -10,13 +10,15 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from carepath.report.blocks import Column, Figure, Table
 from carepath.report.latex import as_latex
-from carepath.report.runs import distinct_names
+from carepath.report.runs import CONTROL, distinct_names
+from carepath.report.sections.headline import CONTROL_NOTE
 
 _MAIN = ("Ranked runs", "Scores", "Paired contrasts")
 
 
 def exports(table: Table, caveat: str, *, complete: bool = True, name: str = "") -> dict[str, str]:
     """By file extension. `caveat` says what kind of result this is, wherever it is pasted."""
+    table = _with_control_note(table)
     return {
         "csv": as_csv(table, complete=complete),
         "md": f"{as_markdown(table)}\n\n{_markdown(_caption(table, caveat))}\n",
@@ -26,6 +28,7 @@ def exports(table: Table, caveat: str, *, complete: bool = True, name: str = "")
 
 def table_files(tables: Sequence[Table], caveat: str, *, complete: bool) -> dict[str, str | bytes]:
     """What a paper starts from has files of its own. The rest make one appendix."""
+    tables = [*map(_with_control_note, tables)]
     names = distinct_names([[slug(table.title)] for table in tables])
     files: dict[str, str | bytes] = {"tables.xlsx": as_workbook(tables, caveat, complete=complete)}
     rest = {}
@@ -125,6 +128,14 @@ def inert(value: object) -> object:
     if isinstance(value, str) and re.match(r"\s*[=+\-@＝＋－＠]|[\t\r\n]", value):
         return "'" + value
     return value
+
+
+def _with_control_note(table: Table) -> Table:
+    """Away from the page, no other table explains the mark."""
+    texts = (x for x in chain(table.header, *table.rows) if isinstance(x, str))
+    if CONTROL in table.note or not any(CONTROL in text for text in texts):
+        return table
+    return replace(table, note=f"{table.note} {CONTROL_NOTE}".strip())
 
 
 def _caption(table: Table, caveat: str) -> str:

@@ -59,6 +59,10 @@ class Arm:
     name: str
     scores: ArmSummary
 
+    def versus(self, other: str) -> str:
+        """The name of its contrast with another arm of its run."""
+        return f"{self.label} vs {arm_label(self.run.summary, other)}"
+
 
 @dataclass(frozen=True)
 class Report:
@@ -156,7 +160,15 @@ class Report:
         warned = f"Warnings: {', '.join(codes)}." if codes else ""
         trials = trials_note(run.summary.run.trials for run in self.runs)
         standing = f"This is {LABEL}{flags}."
-        return " ".join(filter(None, [*self.unranked, trials, standing, *said, warned]))
+        parts = *self.unranked, self._only_arm, trials, standing, *said, warned
+        return " ".join(filter(None, parts))
+
+    @property
+    def _only_arm(self) -> str:
+        """Labels leave it out, and a reader would take it for the whole record."""
+        name, *others = dict.fromkeys(arm.name for arm in self.arms)
+        control = ", a control" * any(arm.scores.uses for arm in self.arms)
+        return "" if others or name == "full" else f"The only arm is {name}{control}."
 
     @property
     def unranked(self) -> list[str]:
@@ -169,6 +181,10 @@ class Report:
             return arm
         one_arm = len({name for other in self.runs for name in other.summary.arms}) == 1
         return run.name if one_arm else f"{run.name} · {arm}"
+
+
+def arm_label(summary: Summary, name: str) -> str:
+    return name + CONTROL * bool(summary.arms[name].uses)
 
 
 def why_unranked(reasons: Mapping[str, str]) -> list[str]:

@@ -67,6 +67,12 @@ def sheets(monkeypatch):
     return made
 
 
+@pytest.fixture
+def type_3(monkeypatch):
+    """Embedding TrueType takes three quarters of a figure's time."""
+    monkeypatch.setattr(sheet, "is_truetype", lambda _: False)
+
+
 def printed(panels, title="Title"):
     words = title, "A model", panels, "A note. " * 20, "A caveat."
     return sheet.saved((kinds.draw(*words) for _ in range(1)), "pdf")
@@ -102,7 +108,7 @@ def test_eight_models_by_seven_arms_fit_and_no_text_meets_another(kind, runs, sh
         assert all(name in text for name in (*MODELS, *ARMS)) and "† marks a control" in text
 
 
-def test_series_differ_without_their_colours(sheets):
+def test_series_differ_without_their_colours(sheets, type_3):
     printed({"": Lines(STEPS[:1], each_arm([0.5])[::7])})
     assert len({line.get_marker() for line in sheets[0].figure.axes[0].lines} - {"None"}) == 8
 
@@ -119,9 +125,28 @@ def test_the_tables_figure_has_each_cells_value_interval_and_baseline(runs, tmp_
         assert bars == pytest.approx([x for k in counts for x in binomtest(k, 3).proportion_ci()])
         # Every gold is A.
         assert [x.get_xdata()[0] for x in axes.lines if x.is_dashed()] == [1, 1]
+    for font in pypdf.PdfReader(tmp_path / "best.pdf").pages[0]["/Resources"]["/Font"].values():
+        assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
     text = text_of(tmp_path / "best.pdf")
-    for words in ("$5 to $10", "synthetic", "95% intervals", "constant answer", "★ No other run"):
+    for words in ("synthetic", "95% intervals", "constant answer", "★ No other run"):
         assert words in text
+    # The folders are a and b, which the figure never shows.
+    assert "$5 to $10 is best so far" in text and "cannot be told from other." in text
+
+
+def test_a_runs_only_arm_is_named_unless_it_is_the_whole_record(tmp_path, type_3):
+    run = replay(tmp_path, GIVEN, "arms=[no_images]")
+    assert cli("report", run, "--figures", tmp_path, "--tables", tmp_path).code == 0
+    files = [*tmp_path.glob("*.pdf"), *tmp_path.glob("*.md"), *tmp_path.glob("*.xlsx")]
+    assert len(files) > 4 and all("The only arm is no_images." in text_of(x) for x in files)
+
+
+def test_eight_models_by_twenty_four_strata_fit_a_page():
+    rows = Rows(MODELS, [0] * 8, [Series("", [rate(0.5)] * 8)])
+    drawn = kinds.draw(
+        "Title", "A model", {f"site {n}": rows for n in range(24)}, "Note. " * 99, ""
+    )
+    assert drawn.box.height < 8.6
 
 
 @pytest.mark.parametrize(("extension", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG")])
@@ -132,20 +157,18 @@ def test_other_formats_are_the_same_file_each_time(runs, tmp_path, extension, st
     assert files[0].read_bytes() == files[1].read_bytes()
 
 
-def test_each_plot_of_the_page_is_a_file_that_names_its_model(runs, tmp_path):
+def test_each_plot_of_the_page_is_a_file_that_names_its_model(runs, tmp_path, type_3):
     assert cli("report", runs[0], "-o", tmp_path / "a.html", "--figures", tmp_path).code == 0
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     names = re.findall(r'<figure[^>]* data-name="([^"]*)', page)
     assert len(names) > 3 and set(names) == {file.stem for file in tmp_path.glob("*.pdf")}
     for file in tmp_path.glob("*.pdf"):
         assert "$5 to $10 on cohort (3 patients, synthetic)" in text_of(file)
-        for font in pypdf.PdfReader(file).pages[0]["/Resources"]["/Font"].values():
-            assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
     with pytest.raises(InputError, match="not known to be fit for sharing"):
         write_report(runs[:1], tmp_path / "x/b.html", cases=False, figures=tmp_path)
 
 
-def test_a_folder_of_figures_for_sharing_takes_no_full_output(runs, tmp_path):
+def test_a_folder_of_figures_for_sharing_takes_no_full_output(runs, tmp_path, type_3):
     assert cli("report", runs[0], "--no-cases", "--figures", tmp_path).code == 0
     assert cli("report", runs[0], "--tables", tmp_path).code == 2
 
@@ -157,6 +180,30 @@ def test_chinese_is_set_in_a_font_that_has_it():
     assert "鼻咽癌Ⅲ期" in "".join(x["text"] for x in page.chars)
     (font,) = (x["fontname"] for x in page.chars if x["text"] == "鼻")
     assert not re.search("DejaVu|LastResort", font)
+
+
+def test_a_font_with_postscript_outlines_is_not_embedded_as_truetype(tmp_path, monkeypatch):
+    from fontTools.fontBuilder import FontBuilder
+    from fontTools.pens.t2CharStringPen import T2CharStringPen
+
+    pen, font, glyphs = (
+        T2CharStringPen(1000, None),
+        FontBuilder(1000, isTTF=False),
+        [".notdef", "x"],
+    )
+    pen.moveTo((0, 0)), pen.lineTo((500, 800)), pen.lineTo((1000, 0)), pen.closePath()
+    font.setupGlyphOrder(glyphs)
+    font.setupCharacterMap({ord("龘"): "x"})
+    font.setupCFF("Triangle", {}, dict.fromkeys(glyphs, pen.getCharString()), {})
+    font.setupHorizontalMetrics(dict.fromkeys(glyphs, (1000, 0)))
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Triangle", "styleName": "Regular", "psName": "Triangle"})
+    font.setupOS2(), font.setupPost(), font.save(file := str(tmp_path / "triangle.otf"))
+    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", lambda: [file])
+    monkeypatch.setattr(fonts, "_installed", fonts._installed.__wrapped__)
+    (page,) = pypdf.PdfReader(io.BytesIO(printed({"": CROWDED[Opposed]}, "龘"))).pages
+    kinds_of = {x["/BaseFont"][-8:]: x["/Subtype"] for x in page["/Resources"]["/Font"].values()}
+    assert kinds_of["Triangle"] == "/Type3" and "龘" in page.extract_text()
 
 
 def test_a_character_that_no_font_has_stops_with_the_fix(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ from carepath.report.terminal import print_summary
 from carepath.scoring.summary import Summary
 from carepath.stats.values import RunWarning
 from tests.helpers import cli, episode, summary, task, write_cohort, write_picture
-from tests.reports.runs import sheets_in, text_of
+from tests.reports.runs import cohort, sheets_in, text_of
 from tests.rubrics.judged import question, verdict_rows, write_rows
 
 ARMS = ("full", "no_images", "gold_history", "bm25")
@@ -300,9 +300,35 @@ def test_four_models_by_four_arms_are_one_float():
     assert text.isascii() and "clearpage" not in text
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX")
+@pytest.mark.parametrize(("arms", "floats", "least"), [(7, 1, 6.9), (20, 2, 5.4)])
+def test_a_wide_table_keeps_every_cell_in_type_that_can_be_read(tmp_path, arms, floats, least):
+    """LaTeX's scriptsize is 7 points."""
+    pdfplumber = pytest.importorskip("pdfplumber")
+    rates = [Figure("share", n / 40, 0.251, 0.749, n, 40, marks="↓★") for n in range(arms)]
+    rows = [[f"Qwen/Qwen3-VL-{size}B-Instruct", *rates] for size in range(8)]
+    text = exports(Table("Strict", ["model", *["shuffled_timeline†"] * arms], rows), "")["tex"]
+    assert text.count(r"\begin{table*}") == floats and text.count("Qwen3") == 8 * floats
+    assert sorted(map(int, re.findall(r"(\d+)/40", text))) == sorted([*range(arms)] * 8)
+    assert "marks a control" in text
+    start = r"\documentclass[twocolumn]{article}" + re.search(r"\\usepackage{.*?}", text)[0]
+    (tmp_path / "x.tex").write_text(start + r"\begin{document}" + text + r"\end{document}")
+    subprocess.run(["pdflatex", "-interaction=batchmode", "x.tex"], cwd=tmp_path, check=True)
+    with pdfplumber.open(tmp_path / "x.pdf") as paper:
+        assert min(x["size"] for x in paper.chars if x["text"].isdigit()) > least
+
+
 def test_text_stays_text_in_latex():
     text = exports(Table("T", ["Reply"], [[r"[1] \input{x} 5% a_b -3 --f"]]), "")["tex"]
     assert r"{{[}1{]} {\textbackslash}input\{x\} 5\% a\_b $-$3 -\allowbreak{}-f}" in text
+
+
+def test_a_control_is_marked_where_it_is_the_reference(tmp_path):
+    words = "model=random", "arms=[gold_history,full]", f"out={tmp_path / 'run'}"
+    assert cli("run", *cohort(tmp_path / "cohort"), *words).code == 0
+    assert cli("report", tmp_path / "run", "--tables", tmp_path).code == 0
+    text = text_of(tmp_path / "paired-contrasts.md")
+    assert "| full vs gold_history† |" in text and "† marks a control" in text
 
 
 def test_a_control_is_marked_in_the_retrieval_tables(shown):

@@ -54,7 +54,10 @@ def main(args: argparse.Namespace) -> int:
     rows = given.get("rows", "arm" if given.get("columns") == "model" else "model")
     keys = rows, given.get("columns", "model" if rows == "arm" else "arm")
     with opened(run_folders(paths)) as runs:
-        pivot = Pivot(runs, keys, given.get("metric"), given.get("arm"))
+        # A paper's reader never sees the folders, so the caption names models where that is enough.
+        models = {run.manifest.model_name: run for run in runs.values()}
+        named = models if len(models) == len(runs) and "run" not in keys else runs
+        pivot = Pivot(named, keys, given.get("metric"), given.get("arm"))
     print_blocks(pivot.opening)
     print_table(pivot.table, pivot.report)
     if out:

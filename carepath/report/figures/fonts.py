@@ -25,6 +25,17 @@ def width_of(text: str, size: float, *, bold: bool = False) -> float:
     return size * max(sum(_width(x, bold) for x in line) for line in text.split("\n"))
 
 
+def is_truetype(family: str) -> bool:
+    path = font_manager.findfont(FontProperties(family=[family]))
+    return _has_truetype(font_manager.get_font(path))
+
+
+def _has_truetype(font: FT2Font) -> bool:
+    """Otherwise its outlines are PostScript's, as in Noto Sans CJK."""
+    profile = font.get_sfnt_table("maxp")
+    return profile is not None and profile["version"] == (1, 0)
+
+
 @cache
 def _width(character: str, bold: bool) -> float:
     """Measured between two bars, since a space has no width of its own."""
@@ -45,27 +56,28 @@ def _family(character: str) -> str:
         if font.get_char_index(ord(character)):
             # Matplotlib's own list is as old as its cache, and lacks a font installed since.
             font_manager.fontManager.addfont(path)
-            return font.family_name
+            # Noto's one file starts with the Japanese shapes of the characters.
+            chinese = font.family_name.replace("CJK JP", "CJK SC")
+            return chinese if chinese in font_manager.get_font_names() else font.family_name
     raise InputError(
-        f"No TrueType font on this machine has the character {character!r} "
-        f"(U+{ord(character):04X}), so no figure was written. Put a .ttf or .ttc file that has it "
-        "in ~/.fonts, or install one. For Chinese: apt install fonts-wqy-microhei"
+        f"No font on this machine has the character {character!r} (U+{ord(character):04X}), so no "
+        "figure was written. Put a .ttf, .ttc or .otf file that has it in ~/.fonts, or install "
+        "one. For Chinese: apt install fonts-wqy-microhei"
     )
 
 
 @cache
 def _installed() -> dict[str, FT2Font]:
-    """Those that a PDF can embed as TrueType, with the most characters first."""
+    """TrueType first, which publishers prefer, and then those with the most characters."""
     fonts = {}
     for path in sorted(font_manager.findSystemFonts()):
         try:
             font = FT2Font(path)
         except (OSError, RuntimeError):
             continue
-        profile = font.get_sfnt_table("maxp")
-        outlined = font.scalable and profile and profile["version"] == (1, 0)
         plain = font.style_name in ("Regular", "Book", "Medium", "Light", "Normal", "Roman")
         # macOS has a font that draws a box for every character.
-        if outlined and plain and "lastresort" not in font.family_name.lower().replace(" ", ""):
+        boxes = "lastresort" in font.family_name.lower().replace(" ", "")
+        if font.scalable and plain and not boxes:
             fonts[path] = font
-    return dict(sorted(fonts.items(), key=lambda each: -each[1].num_glyphs))
+    return dict(sorted(fonts.items(), key=lambda x: (not _has_truetype(x[1]), -x[1].num_glyphs)))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from matplotlib.axes import Axes
 
 from carepath.report.figures.fonts import width_of
-from carepath.report.figures.sheet import COLUMN, SIZE, SMALL, Sheet, height_of, wrapped
+from carepath.report.figures.sheet import SIZE, SMALL, Sheet, height_of, wrapped
 
 _GAP = 12.0
 _LONGEST_UPRIGHT = 70.0
@@ -51,7 +51,7 @@ def grid(
         )
     side = wrapped(y.title, max(height, 50))
     left = height_of(side) + 6 + max(width_of(text, size) for text in labels.values())
-    across = min(len(headings), 2 if sheet.width < COLUMN else 4)
+    across = min(len(headings), sheet.across)
     step = (sheet.width - left + _GAP - 6) / across
     width = step - _GAP - aside
     for first in range(0, len(headings), across):

@@ -54,8 +54,8 @@ _BARS = "Bars are 95% intervals."
 def draw(title: str, subject: str, panels: Panels, note: str, caveat: str) -> Sheet:
     """One column wide, or two where that would be too cramped or too tall for a page."""
     data = next(iter(panels.values()))
-    for width in (PAGE,) if _is_wide(data) else (COLUMN, PAGE):
-        sheet = Sheet(width)
+    for width, across in [(COLUMN, 2), (PAGE, 4), (PAGE, 6)][_is_wide(data) :]:
+        sheet = Sheet(width, across)
         sheet.paragraph(title, SIZE + 1, bold=True)
         sheet.paragraph(subject, SIZE, colour=SOFT)
         sheet.y += 1

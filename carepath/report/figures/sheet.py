@@ -16,10 +16,11 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox
 
 from carepath._util.console import printable
-from carepath.report.figures.fonts import font_for, width_of
+from carepath.report.figures.fonts import font_for, is_truetype, width_of
 
 COLUMN, PAGE = 8 / 2.54 * 72, 16 / 2.54 * 72
 """8 and 16 cm, which fit LaTeX's two-column article as they are."""
@@ -29,7 +30,6 @@ INK, SOFT, FAINT = "#111111", "#4d4d4d", "#dddddd"
 _EDGE = 2.0
 _WORD = re.compile(r"(?:[★†↑↓≈] )?[^\s_/\u2e80-\uffff-]+[\s_/-]*|.")
 _STYLE = {
-    "pdf.fonttype": 42,
     "svg.hashsalt": "carepath",
     "text.parse_math": False,
     "font.size": SMALL,
@@ -66,7 +66,9 @@ def height_of(text: str, size: float = SIZE) -> float:
 
 
 class Sheet:
-    def __init__(self, width: float) -> None:
+    def __init__(self, width: float, across: int) -> None:
+        self.across = across
+        """The most panels that stand side by side."""
         self.width = width - 2 * _EDGE
         self.y = 0.0
         """How far down it is filled."""
@@ -117,8 +119,13 @@ def saved(sheets: Iterable[Sheet], extension: str) -> bytes:
     out = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]):
         if extension == "pdf":
+            drawn = list(sheets)
+            texts = (text for sheet in drawn for text in sheet.figure.findobj(Text))
+            families = {family for text in texts for family in text.get_fontfamily()}
+            # Matplotlib would embed any other font as if it were TrueType, which breaks the file.
+            matplotlib.rcParams["pdf.fonttype"] = 42 if all(map(is_truetype, families)) else 3
             with PdfPages(out, metadata={"CreationDate": None}) as pages:
-                for sheet in sheets:
+                for sheet in drawn:
                     pages.savefig(sheet.figure, bbox_inches=sheet.box)
         else:
             (sheet,) = sheets

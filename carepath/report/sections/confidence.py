@@ -18,7 +18,7 @@ from carepath.report.blocks import (
     percent,
     share,
 )
-from carepath.report.runs import Arm, Report
+from carepath.report.runs import Arm, Report, arm_label
 from carepath.report.sections.contrasts import how_to_read
 from carepath.scoring.confidence import Confidence, Escalation
 from carepath.scoring.summary import Summary
@@ -161,8 +161,8 @@ def _gold(summary: Summary) -> Iterator[Table]:
         ["Contrast", "Change", "Reading", "p (Holm)", "From", "To", "Pairs", "Left out"],
         [
             [
-                *(f"{c.arm} vs {c.against}", c, c.verdict, c.p_adjusted),
-                *(c.reference, c.value, c.n, c.left_out),
+                f"{arm_label(summary, c.arm)} vs {arm_label(summary, c.against)}",
+                *(c, c.verdict, c.p_adjusted, c.reference, c.value, c.n, c.left_out),
             ]
             for c in found
         ],

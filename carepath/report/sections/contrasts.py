@@ -106,7 +106,7 @@ def forest(subject: str, named: Sequence[tuple[str, int, Contrast]]) -> Iterator
 def _named(report: Report) -> Iterator[_Named]:
     for arm in report.arms:
         own = (c for c in arm.run.summary.contrasts if c.arm == arm.name)
-        yield from (_Named(f"{arm.label} vs {c.against}", arm.colour, c) for c in own)
+        yield from (_Named(arm.versus(c.against), arm.colour, c) for c in own)
 
 
 def _paired(named: Sequence[_Named]) -> Iterator[Block]:

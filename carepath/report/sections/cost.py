@@ -32,8 +32,9 @@ def cost(report: Report) -> Iterator[Block]:
         note = "In the currency of the prices that each run was given."
         yield success_against("cost", "Cost per patient", priced, note)
     if len(tokens) > len(priced):
-        note = "Give model.prices.input and model.prices.output to see this in money."
+        note = "Tokens in and out are counted together."
         yield success_against("tokens", "Tokens per patient", tokens, note)
+        yield Note("Give model.prices.input and model.prices.output to see the cost in money.")
     yield Table(
         "Reading time",
         [report.arm_heading, "Tasks", "Minutes in all", "Median seconds a task"],

@@ -34,7 +34,7 @@ def _grounds(title: str, found: Sequence[tuple[Arm, FairContrast]]) -> Iterator[
     yield from forest(
         "accuracy, on the tasks behind the finding",
         [
-            (f"{arm.label} vs {c.against}" + f" ({_TASKS[c.metric]})" * several, arm.colour, c)
+            (arm.versus(c.against) + f" ({_TASKS[c.metric]})" * several, arm.colour, c)
             for arm, c in found
             if c.low is not None
         ],
@@ -46,7 +46,7 @@ def _grounds(title: str, found: Sequence[tuple[Arm, FairContrast]]) -> Iterator[
         [*header, "Unchanged", "Unanswered", *["Given away"] * told],
         [
             [
-                *(f"{arm.label} vs {c.against}", _TASKS[c.metric], c, c.verdict.replace("_", " ")),
+                *(arm.versus(c.against), _TASKS[c.metric], c, c.verdict.replace("_", " ")),
                 *(c.p_adjusted, c.n, c.unchanged, c.unanswered, *[c.given_away or 0] * told),
             ]
             for arm, c in found

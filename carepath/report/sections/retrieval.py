@@ -30,7 +30,7 @@ def retrieval(report: Report) -> Iterator[Block]:
         if (of := arm.scores.retrieval) and of.evidence_tokens and patients_played(arm)
     ]
     if spent:
-        note = "The evidence alone. The Cost section has the tokens of every call."
+        note = "Tokens of the evidence alone, without questions, replies or other calls."
         yield success_against(
             "evidence shown", "Estimated tokens of evidence per task", spent, note
         )

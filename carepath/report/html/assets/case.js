@@ -248,7 +248,7 @@ function requestOf(call, record, lane) {
   return [
     earlier.length > 0 && folded(title, () => earlier.map((message) => messageOf(message, lane))),
     messageOf(last, lane),
-    Object.keys(call.options).length > 0 && folded("Tools and reply schema", () => asJson(call.options)),
+    Object.keys(call.options).length > 0 && folded("Tools, schema and settings", () => asJson(call.options)),
   ];
 }
 
