@@ -202,7 +202,8 @@ def test_controls_get_no_star_and_the_oracle_takes_none_from_a_model(tmp_path):
     assert cli("run", *cohort, "model=oracle", arms, f"out={tmp_path / 'oracle'}").code == 0
     found = compared(tmp_path / "oracle", *runs)
     assert (found["arm"], ranks(found)) == ("full", {"a": 1, "b": 2, "oracle": None})
-    assert "★" not in cli("compare", *runs, "--arm", "gold_history").out
+    said = " ".join(cli("compare", *runs, "--arm", "gold_history").out.split())
+    assert "★" not in said and "in the arm gold_history, a control" in said
     cli("table", tmp_path / "oracle", *runs, f"out={tmp_path / 't.html'}")
     assert on_page(tmp_path / "t.html", "<h2>")[:2] == [
         ["oracle", "100.0%", "100.0%"],

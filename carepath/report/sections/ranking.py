@@ -191,7 +191,13 @@ def _ranked_table(report: Report, found: Comparison) -> Table:
                 *(each.why_unranked or "" for _ in reasons),
             ]
         )
-    by = f"By {metric_name(found.metric).lower()}, in the arm {found.arm}."
+    starred = any(each.rank for each in found.ranking)
+    stars = (
+        ", a control, so no run gets a star."
+        if found.control
+        else "." + f" {BEST} marks rank 1." * starred
+    )
+    by = f"By {metric_name(found.metric).lower()}, in the arm {found.arm}{stars}"
     constant = constant_note(run.score(name) for run in found.runs.values() for name in shown)
     note = " ".join([by, RANK_NOTE, *constant, trials_note([found.trials])]).strip()
     table = Table("Ranked runs", header + reasons, rows, note, terminal_columns=len(header))

@@ -34,7 +34,7 @@ _MEANING = (
 def open_answers(report: Report) -> Iterator[Block]:
     yield from _plots(report)
     changes = [
-        (f"{words(c.dimension)}: {arm.label} vs {c.against}", arm.colour, c)
+        (f"{words(c.dimension)}: {arm.versus(c.against)}", arm.colour, c)
         for arm in report.arms
         for judge in (arm.run.summary.rubric or {}).values()
         for c in judge.contrasts
@@ -86,7 +86,7 @@ def _plots(report: Report) -> Iterator[Plot]:
         yield Plot(
             "Errors against omissions",
             Opposed([*map(words, phases)], sides),
-            "Shares of the criteria that apply. The tables have each dimension, with intervals.",
+            "Shares of the criteria that apply.",
             choice,
         )
 
