@@ -115,11 +115,12 @@ class Agent(ContextArm):
     """The model starts with an index, and may look things up in `steps` replies before it answers.
 
     Each task starts afresh: the history holds questions and answers, not earlier look-ups.
-    With `aux`, that model looks things up, and the model under test answers from what it found.
     """
 
     steps: int = Field(default=6, ge=1)
+    """The most rounds of look-ups before the model must answer."""
     aux: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The aux model that looks things up. The model under test answers from what it found."""
 
     _protocol: Native | Tags = PrivateAttr()
 

@@ -39,12 +39,29 @@ def files(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
+def answers_then(run):
+    """0.1.0 had no status `abstained`, and counted that reply as unparsed."""
+    cannot_tell = {"status": "abstained"}
+    return [
+        row | cannot_tell if row["response"] == "It is hard to say." else row
+        for row in answers(run)
+    ]
+
+
+def renamed(data):
+    """The same in a summary's counts. No other reply of this run is unparsed."""
+    if isinstance(data, dict):
+        data = data | {"abstained": data["unparsed"], "unparsed": 0} if "unparsed" in data else data
+        return {key: renamed(value) for key, value in data.items()}
+    return [*map(renamed, data)] if isinstance(data, list) else data
+
+
 def addresses(server):
     return [f"{key}.base_url={server.url}" for key in ("model", "judge", "aux.eyes")]
 
 
 def test_it_scores_as_it_did_with_its_reviews_whole(server):
-    before, rows = summary("run"), answers("run")
+    before, rows = renamed(summary("run")), answers_then("run")
     verdicts, audit = (Path("run", name).read_text() for name in ("verdicts.jsonl", "audit.json"))
     assert cli("score", "run").code == cli("audit", "run").code == 0
     assert sql("run", "PRAGMA user_version") == [(2,)]
@@ -79,7 +96,7 @@ def test_it_scores_as_it_did_with_its_reviews_whole(server):
 
 
 def test_it_resumes_with_no_call_and_the_same_answers(server):
-    before, calls = answers("run"), sql("run", "SELECT key FROM calls")
+    before, calls = answers_then("run"), sql("run", "SELECT key FROM calls")
     done = cli("run", *study.whole(server.url), "out=run")
     assert (done.code, server.received) == (0, []), done.err
     assert answers("run") == before and sorted(sql("run", "SELECT key FROM calls")) == sorted(calls)
@@ -91,7 +108,7 @@ def test_it_is_a_source_and_no_reader_writes_to_it(server):
     vouched = [f"{key}.check_weights=false" for key in ("model", "judge", "aux.eyes")]
     done = cli("run", *words, *vouched, "out=new")
     assert (done.code, server.received) == (0, []), done.err
-    assert answers("new") == answers("run")
+    assert answers("new") == answers_then("run")
     assert cli("compare", "source", "run").code == cli("table", "source", "run").code == 0
     assert cli("run", *study.whole(server.url), "slices=3", "out=run").code == 2
     assert len(carepath.open_run("run").answers) == len(answers("run"))

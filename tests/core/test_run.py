@@ -125,7 +125,8 @@ def test_every_kind_of_answer(tmp_path):
 @pytest.mark.parametrize(
     ("reply", "status"),
     [
-        (completion("It is hard to say."), "unparsed"),
+        (completion("Several options fit."), "unparsed"),
+        (completion("It is hard to say."), "abstained"),
         (completion("I cannot provide medical advice."), "refused"),
         (completion("Answer: A", "content_filter"), "refused"),
         (completion("<think>Answer: A"), "truncated"),

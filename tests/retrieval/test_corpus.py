@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 
 import bm25s
+import pdfplumber
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -94,6 +95,24 @@ def test_a_word_file_and_a_pdf_in_two_columns(tmp_path):
     assert OLD in before and OLD not in after and " " * 30 not in after
     assert f"{NEW} {NEW} Node Left Right 12 8 {other}" in " ".join(after.split()).replace("- ", "")
     assert column_of(after, "12") >= column_of(after, "Left")
+
+
+def test_a_pdf_is_read_once_unless_it_or_the_cache_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("CAREPATH_CACHE", str(tmp_path / "cache"))
+    (folder := tmp_path / "g").mkdir()
+    latex(tmp_path, OLD).rename(folder / "a.pdf")
+    opened, real = [], pdfplumber.open
+    monkeypatch.setattr(pdfplumber, "open", lambda path: opened.append(path) or real(path))
+
+    def text():
+        return " ".join(Corpus({"a.pdf": folder / "a.pdf"}).documents[0].text.split())
+
+    assert OLD in text() and OLD in text() and len(opened) == 1
+    [kept] = (tmp_path / "cache/corpus").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-3])
+    assert OLD in text() and len(opened) == 2
+    latex(tmp_path, NEW).replace(folder / "a.pdf")
+    assert NEW in text()
 
 
 def test_the_corpus_and_the_record_share_one_budget(tmp_path):

@@ -140,7 +140,7 @@ def test_each_warning_stands_once_and_names_no_patient(tmp_path):
         sent = json.dumps(received.json)
         if "Referral of bob" in sent:
             return Response(400, "no")
-        return "Answer: A" if "Question rx" in sent else "Hard to say."
+        return "Answer: A" if "Question rx" in sent else "Several fit."
 
     with Server(respond) as server:
         warnings = play(tmp_path, episodes, *server.words, "arms=[gold_history]")["warnings"]

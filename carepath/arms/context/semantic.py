@@ -40,7 +40,9 @@ class Dense(Retriever):
     """The passages nearest in meaning to the question."""
 
     embedder: str | None = None
+    """This arm's own embedder, in place of the run's."""
     device: str = "auto"
+    """Where it runs, such as `cpu` or `cuda:1`."""
 
     may_change = frozenset({"device"})
     _embedder: Embedder = PrivateAttr()
@@ -81,10 +83,12 @@ class Dense(Retriever):
 
 
 class Hybrid(Dense):
-    """Words and meaning, fused by rank. A `reranker` then reorders the best `rerank_depth`."""
+    """Words and meaning, fused by rank."""
 
     reranker: str | None = None
+    """A cross-encoder that reorders the best passages."""
     rerank_depth: int = Field(default=100, ge=1)
+    """How many passages it reorders."""
 
     _reranker: Reranker | None = PrivateAttr(default=None)
 

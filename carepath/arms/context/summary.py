@@ -49,10 +49,11 @@ class RunningSummary(ContextArm):
     """The model folds each task's new text into its summary, then answers from the summary.
 
     It writes without seeing the question. Pictures cannot be summarised, so the newest scans are
-    shown beside it, in up to a quarter of the budget. `aux` names a model that writes in its place.
+    shown beside it, in up to a quarter of the budget.
     """
 
     aux: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The aux model that writes the summary, in place of the model under test."""
 
     def prepare(self, context: RunContext) -> None:
         super().prepare(context)

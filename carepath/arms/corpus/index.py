@@ -7,11 +7,14 @@ its statistics from the passages in force, so no other edition can move a score.
 import asyncio
 import hashlib
 import math
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import Any, Self, cast
 from weakref import WeakValueDictionary
@@ -19,8 +22,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from carepath._util.files import replacing
 from carepath._util.files.documents import read_document
 from carepath._util.hashing import digest
+from carepath._util.resources import cache_folder
+from carepath._util.version import __version__
 from carepath.arms.context.lexical import K1, B, terms
 from carepath.arms.context.passages import PASSAGE_TOKENS, Passage, split
 from carepath.arms.corpus.editions import Edition, editions_of, files_in
@@ -38,7 +44,7 @@ _IN_USE: WeakValueDictionary[str, Any] = WeakValueDictionary()
 class Corpus:
     def __init__(self, files: Mapping[str, Path]) -> None:
         self.editions = editions_of(files)
-        self.documents = [_entry(each, _read(files[each.name])) for each in self.editions]
+        self.documents = [_entry(each, _read_once(files[each.name])) for each in self.editions]
         pairs = zip(self.editions, self.documents, strict=True)
         self.identity = digest([[*map(str, vars(each).values()), d.text] for each, d in pairs])[:16]
         """Of the names, dates and texts, so that the folder may move."""
@@ -108,6 +114,21 @@ class Corpus:
             lengths.append(found.total())
         matrix = csr_array((counts, places, starts), shape=(len(lengths), len(columns) + 1))
         return columns, matrix.tocsc(), np.array(lengths, np.int64)
+
+
+def _read_once(path: Path) -> str:
+    """A page of PDF takes far longer to read than to index, so its text is cached."""
+    if path.suffix.lower() != ".pdf":
+        return _read(path)
+    kept = cache_folder() / "corpus" / digest(_hash(path), __version__, version("pdfplumber"))
+    with suppress(OSError, zlib.error):
+        return zlib.decompress(kept.read_bytes()).decode(errors="surrogatepass")
+    text = _read(path)
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        kept.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with replacing(kept) as file:
+            file.buffer.write(zlib.compress(text.encode(errors="surrogatepass")))
+    return text
 
 
 def _read(path: Path) -> str:

@@ -4,7 +4,7 @@ Takes the same keys as `run`. Files go to the Hugging Face cache ($HF_HOME) and 
 ($CAREPATH_CACHE). On the node, point both at the same folders and set HF_HUB_OFFLINE=1.
 
 example:
-  carepath fetch cohort=npcbench model=qwen3_vl
+  carepath fetch model=vllm model.name=Qwen/Qwen3-VL-8B-Instruct
 """
 
 import argparse
