@@ -318,6 +318,8 @@ def prepare(
         if dev and arm.config.prompt.examples:
             examples[arm.name] = Examples(arm, dev, renderer, clinical=clinical)
             arm.own["example_patients"] = examples[arm.name].identity
+            review.dev = dev
+            review.examples.update(examples[arm.name].cohort.ids)
     return replace(plan, arms=arms, examples=examples)
 
 

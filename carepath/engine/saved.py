@@ -20,7 +20,7 @@ from carepath.errors import InputError
 from carepath.models.base import Model
 from carepath.store.folder import run_folder
 from carepath.store.manifest import UNSET, Difference, Manifest
-from carepath.store.records import FLAGS, SETTINGS, meta_rows
+from carepath.store.records import FLAGS, FLAGS_BASIS, SETTINGS, meta_rows
 from carepath.store.settings import given_keys, save_settings, saved_settings, settings_in
 from carepath.store.store import CONFIG, FILE, Store, no_run_in
 
@@ -101,7 +101,8 @@ def settings_of(config: Config, source: CohortSource, model: Model) -> Tree:
 
 def save(store: Store, plan: RunPlan, manifest: Manifest) -> None:
     """What the run has and this command leaves out stays: earlier arms, trials and the judge."""
-    store.write(meta_rows({FLAGS: plan.review.by_task()}))
+    if store.meta(FLAGS_BASIS) != (basis := plan.review.basis()):
+        store.write(meta_rows({FLAGS: plan.review.by_task(), FLAGS_BASIS: basis}))
     new = settings_of(plan.config, plan.source, plan.model)
     new |= {"arms": manifest.scored_arms, "trials": manifest.trials}
     if store.has_calls() and (old := store.meta(SETTINGS)):

@@ -43,12 +43,15 @@ def answer_flags(episode: Episode) -> Iterator[Flag]:
                 yield from (flag for flag in found if flag.code == "answer_in_text")
     cues = frozenset().union(*(of.cues for parts in asked.values() for _, of in parts))
     for entry in episode.timeline:
+        tasks = [t for t in showing(episode, entry) if asked.get(t.id) and not is_needed(t, entry)]
+        if not tasks:
+            continue
         # A scan's label is left out, since its T1 or T2 is a sequence.
         label = entry.label if entry.kind != "imaging" and not entry.path else None
         written = narrowed("\n".join(filter(None, [label, entry.text])))
         text = _read(written, cues, entry.at.year if isinstance(entry.at, date) else None)
-        for task in showing(episode, entry) if text else ():
-            for part, options in () if is_needed(task, entry) else asked.get(task.id, ()):
+        for task in tasks if text else ():
+            for part, options in asked[task.id]:
                 for flag in _flags(episode, task, entry.id, text, part, options):
                     if not _is_history(episode, task, entry, flag.code):
                         yield flag

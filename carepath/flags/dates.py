@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from carepath.cohort.episode import Episode, Evidence, Task
 from carepath.cohort.times import moment, not_after, write_time
+from carepath.flags.any_case import AnyCase
 from carepath.flags.flag import Flag, is_needed, quoted, showing
 from carepath.flags.shifts import Dated, own_shift
 from carepath.flags.statements import sentences_of, statement_of
@@ -34,17 +35,16 @@ _SPELLINGS = [
 _DAY_NUMBER = re.compile(r"(?<!cycle \d )(?<!cycle \d, )\bday \+?(\d{1,4})\b|第(\d{1,4})天", re.I)
 _HAS_A_DATE = re.compile(r"19\d\d(?!\d)|20\d\d(?!\d)|/\d\d?/\d\d|ay \+?\d|第\d+天")
 _CLAUSE = re.compile(r",(?! ?\d{4}\b(?![-/.年]\d))|\b(?:and|but)\b", re.I)
-_AHEAD = re.compile(
+_AHEAD = AnyCase(
     r"^\s*for\b|\b(?:recommend|advis|suggest)\w*|"
     r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"
     r"propos|postpon|defer|rebook|reschedul|tentativ|provisional|print|export|download|retriev)\w*"
     r"|\b(?:given a date|will|shall|should|due|next|until|valid|return|upcoming|listed|"
     r"slot|please|repeat|"
     r"to (?:be|start|begin|attend|have|come|see|undergo|commence)|set for|RTC)\b"
-    r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效期|打印|导出|待",
-    re.I,
+    r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效期|打印|导出|待"
 )
-_PAST = re.compile(
+_PAST = AnyCase(
     r"\b(?:(?<![-\w])(?<!be )\w{3,}ed(?! (?:for|to|with|by)\b)(?!-)|"
     r"show(?:ed|s)|reveal(?:ed|s)|demonstrate[ds]|confirm(?:ed|s)(?! (?:with|for))|found|underwent|"
     r"received|attended|died|death|deceased|passed away|developed|recurred|relapsed|progressed|"
@@ -53,23 +53,19 @@ _PAST = re.compile(
     r"s/p|status post|uneventful|clear|normal|negative|positive|stable|well|alive|"
     r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
     r"|于[-\d年月日./ ]+[行予在]|\d[月日]?[行予]|术后"
-    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现",
-    re.I,
+    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现"
 )
-_OUTCOME = re.compile(
+_OUTCOME = AnyCase(
     r"show(?:ed|s)\b|revealed|demonstrated|attended|underwent|took place|as planned|提示|显示|"
-    r"已于.{4,14}完成|(?:was|were) (?:performed|done|completed|given(?! a)|started)",
-    re.I,
+    r"已于.{4,14}完成|(?:was|were) (?:performed|done|completed|given(?! a)|started)"
 )
-_DATELINE = re.compile(
+_DATELINE = AnyCase(
     r"(?<!surgery )(?<!start )(?<!review )\bdate[ds]?\b|日期|时间|^\W*\d[\d\W年月日]+[:,]|"
-    r"^\W*\d\d? \w+ \d{4} ?[,-]|(?:20\d\d|[-/.]\d\d|\d日)[^\d:,]{0,12}: ?[^\W\d]",
-    re.I,
+    r"^\W*\d\d? \w+ \d{4} ?[,-]|(?:20\d\d|[-/.]\d\d|\d日)[^\d:,]{0,12}: ?[^\W\d]"
 )
-_MAY_BE_BOOKED = re.compile(
+_MAY_BE_BOOKED = AnyCase(
     r"follow|review|clinic|visit|\b(?:is|are|to|by|for|from|start|surgery)\b|复[诊查]|随[访诊]|"
-    r"门诊",
-    re.I,
+    r"门诊"
 )
 _BOOKED_WITHIN = 30, 180
 """Days. A bare date that is nearer is taken for a booking; the second, if it reads like one."""
@@ -79,19 +75,18 @@ _TREATED = (
     r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|\w+ectomy|resection|operat|C?C?RT\b|IMRT)"
 )
 _FILLER = r"(?:the|his|her|of|end|\w+ing|completion|radical|definitive|curative|concurrent|primary)"
-_AFTER_TREATMENT = re.compile(
+_AFTER_TREATMENT = AnyCase(
     rf"{_SPAN} (?:\w+ )?(?:after|post|since|following|from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
     rf"|(?:completed|finished) (?:\w+ ){{0,3}}?{_TREATED}"
     rf"|{_TREATED}\w* (?:was )?(?:completed|ended)"
     rf"|\b(?:post|end[ -]of)[ -]?(?:treatment|chemo|radiotherapy|C?C?RT\b)"
     rf"|{_SPAN} (?:follow-?up|review|surveillance).{{0,60}}(?:recurr|relaps|remission)"
     r"|(?:[放化治]疗|手?术)(?:结束|完成)?后 ?[\d一二两三四五六半]+ ?[个余]*[周月年]"
-    r"|(?:[放化治]疗)(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗",
-    re.I,
+    r"|(?:[放化治]疗)(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗"
 )
 _MAY_LOOK_BACK = re.compile("week|month|year|completed|finished|ended|post|end.of|后|完成")
-_ASKS_OF_AFTERWARDS = re.compile(
-    r"recurr|relaps|restag|residual|salvage|respon|adjuvant|after|post|复发|残留|疗效|后", re.I
+_ASKS_OF_AFTERWARDS = AnyCase(
+    r"recurr|relaps|restag|residual|salvage|respon|adjuvant|after|post|复发|残留|疗效|后"
 )
 _NO_TIME_TO_TREAT = 60  # days from the start of the record
 
@@ -155,11 +150,10 @@ def _mentions(text: str, numbered: bool, anchor: int | None) -> Iterator[Mention
             continue
         ahead = bool(_AHEAD.search(heading))
         for clause in _CLAUSE.split(sentence):
-            past = _PAST.search(clause)
-            ahead = bool(_AHEAD.search(clause)) or (ahead and not past)
-            if (ahead and not _OUTCOME.search(clause)) or not _HAS_A_DATE.search(clause):
+            ahead = bool(_AHEAD.search(clause)) or (ahead and not _PAST.search(clause))
+            if not _HAS_A_DATE.search(clause) or (ahead and not _OUTCOME.search(clause)):
                 continue
-            bare = not (past or _DATELINE.search(sentence))
+            bare = not (_DATELINE.search(sentence) or _PAST.search(clause))
             bare = bare and bool(_AHEAD.search(sentence) or not _PAST.search(sentence))
             booked = bare and (_MAY_BE_BOOKED.search(heading + sentence) or _AHEAD.search(sentence))
             slack = _BOOKED_WITHIN[bool(booked)] * bare

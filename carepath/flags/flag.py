@@ -12,8 +12,7 @@ from carepath.cohort.times import not_after
 from imaging import Description
 
 Code = Literal["scan_date", "two_patients", "later_date", "answer_in_text", "gold_conflict"]
-STOPS: tuple[Code, ...] = ("scan_date", "two_patients")
-"""Undecided, these stop a clinical run. The others are scored apart."""
+"""Undecided, the first two stop a clinical run. The others are scored apart."""
 
 _MOST_QUOTED = 300
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from carepath.answers.matching import polarity
+from carepath.flags.any_case import AnyCase
 from carepath.flags.statements import DENIED, Statement, statement_of
 from carepath.flags.terms import ORGANS, POINT, TREATMENTS, Terms, is_detail, narrowed, terms_of
 
@@ -29,13 +30,12 @@ _FRAME = terms_of(
     "question answer result image scan MRI CT according record report note best most likely side "
     "how many much where who when current now give given category 结果 影像 哪一侧 哪侧 位于 多少"
 )
-DECIDED = re.compile(
+DECIDED = AnyCase(
     r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
     r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
     r"will|to follow|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy|"
     r"cho[os]+e|elect|suggest|favou?r|initiat|s/p|go ahead|to have)|(?:^|: )for\b"
-    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐|选择",
-    re.I,
+    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐|选择"
 )
 _IN_PASSING = re.compile(
     r"\b(?:before|prior to|ahead of|pre|(?:fit|fitness|work-?up|clearance|baseline) for)[ -]"
@@ -47,20 +47,19 @@ _IN_PASSING = re.compile(
     r"手术)[前科]|(?:密切|继续)观察",
     re.I,
 )
-_OF_THE_DISEASE = re.compile(
+_OF_THE_DISEASE = AnyCase(
     r"disease|tumou?r|cancer|lesion|metasta|RECIST|respons|\b[SP]D\b|疾病|病灶|病情进展|[疗评]效|"
-    r"肿瘤",
-    re.I,
+    r"肿瘤"
 )
-_OF_AN_AILMENT = re.compile(
-    r"pain|symptom|cough|nausea|itis|coronary|kidney disease|Parkinson|\bER\b|症状|痛|咳|吐|体征",
-    re.I,
+_OF_AN_AILMENT = AnyCase(
+    r"pain|symptom|cough|nausea|itis|coronary|kidney disease|Parkinson|\bER\b|症状|痛|咳|吐|体征"
 )
 _COURSE = terms_of("stable progression")
-_SIDE_EFFECT = re.compile(r"itis|toxic|penia|emia|CTCAE|pathy|血压|反应|炎|抑制|功能", re.I)
+_SIDE_EFFECT = AnyCase(r"itis|toxic|penia|emia|CTCAE|pathy|血压|反应|炎|抑制|功能")
 _DECISIVE = terms_of("high low normal left right bilateral induction adjuvant palliative")
 """An option is never named without these of its terms, however many of the rest are there."""
 _COMMON = ORGANS | terms_of("cancer tumour metastasis")
+_OF_ANY_GRADE = terms_of("grade histological tumour WHO CTCAE 分级 病理")
 _SYSTEMIC = terms_of("systemic")
 _SPREAD = frozenset({"distant", "metastasis"})
 
@@ -88,7 +87,9 @@ class Options:
         shares = {
             label: _share(own, said)
             for label, own in self.terms.items()
-            if self._is_in(own, said) and self._is_meant(own, said, statement)
+            if not own.isdisjoint(said)
+            and self._is_in(own, said)
+            and self._is_meant(own, said, statement)
         }
         met = {label: self.terms[label] & said for label in shares}
         return {
@@ -146,7 +147,7 @@ class Options:
         if any(DENIED + term in said or term in _DECISIVE for term in own - said):
             return False
         if any(term.startswith("grade:") for term in own):  # many things have a grade
-            graded = self.subject - terms_of("grade histological tumour WHO CTCAE 分级 病理")
+            graded = self.subject - _OF_ANY_GRADE
             return bool(graded & said) if graded else not _SIDE_EFFECT.search(statement.sentence)
         if own & _COURSE or "response" in own:
             about = (text for text, terms in statement.clauses.items() if own & terms)

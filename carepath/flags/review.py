@@ -1,28 +1,30 @@
 """A cohort under its decisions: what is dropped from it, and which flags are still open."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
+from carepath._util.hashing import digest
+from carepath._util.version import __version__
 from carepath._util.wording import count, some
 from carepath.cohort.cohort import Cohort
 from carepath.cohort.episode import Episode
 from carepath.cohort.paths import source_of
 from carepath.cohort.source import CohortSource
 from carepath.errors import InputError, disk_is_full
-from carepath.flags import dates, scans
-from carepath.flags.answers import answer_flags
+from carepath.flags import scans
 from carepath.flags.decisions import Decisions, key_of, read_lines, without
-from carepath.flags.flag import STOPS, Flag, episode_key
-from carepath.flags.shifts import commonest
+from carepath.flags.flag import Flag, episode_key
 from imaging import Description, ImagingError, Presentation, Renderer
 
 FILE = "flags.csv"
-_NEARLY_ALL = 0.8
+
+Keyed = tuple[Flag, str]
+"""A flag with its key."""
 
 
 def default_file(source: CohortSource) -> Path | None:
@@ -37,8 +39,9 @@ class Review:
     renderer: Renderer
     presentation: Presentation
     """The run's own, so that the headers which size the run are not read again."""
-    calendar: scans.Calendar = field(default_factory=scans.Calendar)
-    """Known once the flags are."""
+    dev: Cohort | None = None
+    examples: set[str] = field(default_factory=set)
+    """The patients of `dev` who are shown as worked examples."""
 
     @classmethod
     def of(
@@ -53,23 +56,46 @@ class Review:
         return review
 
     @cached_property
-    def open(self) -> list[tuple[Flag, str]]:
-        """The undecided flags, most likely first, each with its key."""
-        return sorted(self._undecided(), key=lambda each: -each[0].weight)
+    def open(self) -> list[Keyed]:
+        """The undecided flags, most likely first. Of worked examples, only those on scans."""
+        from carepath.flags.texts import text_flags  # whose patterns take a while to compile
+
+        on_texts = (self._undecided(*each) for each in text_flags(self.cohort, *self._headers))
+        found = [*self._on_scans, *(each for own in on_texts for each in own)]
+        return sorted(found, key=lambda each: -each[0].weight)
+
+    @property
+    def calendar(self) -> scans.Calendar:
+        return self._headers[1]
 
     def by_task(self) -> dict[str, dict[str, list[str]]]:
         """What a run stores: each patient's flagged tasks, with their codes and no quotation."""
         found: dict[str, dict[str, list[str]]] = {}
         for flag, _ in self.open:
-            for task in flag.tasks:
+            for task in flag.tasks if flag.episode in self.cohort else ():
                 codes = found.setdefault(flag.episode, {}).setdefault(task, [])
                 codes += [flag.code] * (flag.code not in codes)
         return found
 
+    def basis(self) -> str:
+        """A hash of all that the flags follow from: records, headers, decisions and rules."""
+        whole = sha256()
+        for file in sorted(filter(Path.is_file, Path(__file__).parent.iterdir())):
+            whole.update(file.read_bytes())
+        for name in self.cohort.ids:
+            whole.update(self.cohort.packed(name))
+        headers = [
+            (name, entry, scan.dates, scan.patients)
+            for name, own in self._headers[0].items()
+            for entry, scan in own.items()
+        ]
+        decided = [dict(line.cells) for line in self.decisions.lines]
+        return digest(__version__, whole.hexdigest(), headers, self.calendar, decided)
+
     def check(self) -> None:
         """Stop a clinical run that may show a later scan, or another patient's."""
-        found = (flag for flag, _ in (self.open if self._may_stop else ()) if flag.code in STOPS)
-        if stops := [flag for flag in found if self.cohort[flag.episode].source == "clinical"]:
+        found = (flag for flag, _ in (self._on_scans if self.cohort.facts.clinical else ()))
+        if stops := [flag for flag in found if self._episode(flag.episode).source == "clinical"]:
             lines = [f"  {x.episode}/{x.entry}: {x.code}: {x.why}" for x in stops[:20]]
             lines += [f"  and {len(stops) - 20:,} more."] * (len(stops) > 20)
             raise InputError(
@@ -80,43 +106,38 @@ class Review:
                 f"default is {FILE} in the cohort's folder."
             )
 
-    @property
-    def _may_stop(self) -> bool:
-        return bool(self.cohort.facts.clinical and self.cohort.facts.scans)
+    @cached_property
+    def _headers(self) -> tuple[dict[str, scans.Scans], scans.Calendar]:
+        """By patient. All of `dev` counts, since a shift of dates is told from the whole cohort."""
+        found, dated = {}, []
+        for cohort in (each for each in (self.cohort, self.dev) if each and each.facts.scans):
+            for episode in cohort:
+                if own := self._scans(episode):
+                    found[episode.id] = own
+                    if not isinstance(episode.tasks[0].cutoff, int):
+                        dated.append(scans.dated(episode, own))
+        return found, scans.Calendar.of(dated)
 
-    def _undecided(self) -> Iterator[tuple[Flag, str]]:
-        """Shifted dates show only in the whole cohort, so whoever may have any waits for it."""
-        waiting: dict[str, tuple[scans.Scans, dates.Mentions]] = {}
-        in_headers, in_texts = [], []
-        for episode in self.cohort:
-            own = self._scans(episode)
-            mentions, headers = dates.mentions_in(episode, None), scans.dated(episode, own)
-            told = dates.dated(episode, mentions)
-            in_texts += [(0, commonest(told)[0])] * bool(told)
-            if headers or any(given > day for day, given in told):
-                waiting[episode.id] = own, mentions
-                in_headers += [headers] * (not isinstance(episode.tasks[0].cutoff, int))
-            else:
-                yield from self._of(episode, own, mentions, 0)
-        self.calendar, (shift, alike) = scans.Calendar.of(in_headers), commonest(in_texts)
-        shift *= alike > 2 and alike >= _NEARLY_ALL * len(self.cohort)
-        for name, (own, mentions) in waiting.items():
-            yield from self._of(self.cohort[name], own, mentions, shift)
+    @cached_property
+    def _on_scans(self) -> list[Keyed]:
+        found: list[Keyed] = []
+        for name, own in self._headers[0].items():
+            if name in self.cohort or name in self.examples:
+                episode = self._episode(name)
+                named = scans.patient_flags(
+                    episode, own, lambda entry: self.renderer.patients(source_of(entry))
+                )
+                late = scans.date_flags(episode, own, self.calendar)
+                found += self._undecided(episode, [*named, *late])
+        return found
 
-    def _of(
-        self, episode: Episode, own: scans.Scans, mentions: dates.Mentions, of_texts: int
-    ) -> Iterator[tuple[Flag, str]]:
-        of_scans = self.calendar.shift_of(episode, scans.dated(episode, own))
-        if of_scans is not None and isinstance(episode.tasks[0].cutoff, int):
-            mentions = dates.mentions_in(episode, of_scans)
+    def _episode(self, name: str) -> Episode:
+        return (self.dev if self.dev and name in self.examples else self.cohort)[name]
+
+    def _undecided(self, episode: Episode, flags: Iterable[Flag]) -> Iterator[Keyed]:
         seen = set()
-        for flag in chain(
-            scans.patient_flags(episode, own, lambda e: self.renderer.patients(source_of(e))),
-            scans.date_flags(episode, own, self.calendar),
-            dates.later_flags(episode, mentions, [of_texts, of_scans or 0]),
-            answer_flags(episode),
-        ):
-            key = key_of(flag, episode, own)
+        for flag in flags:
+            key = key_of(flag, episode, self._headers[0].get(episode.id, {}))
             if (key, flag.code) not in seen and not self.decisions.keeps(flag, key):
                 seen.add((key, flag.code))
                 yield flag, key

@@ -5,144 +5,20 @@ characters. The glossary holds treatments, organs, common diagnoses and the voca
 """
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
+
+from carepath.flags.any_case import AnyCase
 
 Terms = frozenset[str]
 POINT = ":"
 
-# What is meant: the ways to write it. Capitals are matched as they are, and the rest in any case.
-_ORGANS = {
-    "lung": "lung, pulmonary, bronchial, bronchus, upper lobe, lower lobe, 肺, 支气管",
-    "liver": "liver, hepatic, 肝",
-    "breast": "breast, mammary, 乳腺, 乳房, 乳",
-    "stomach": "stomach, gastric, 胃",
-    "bowel": "bowel, colorectal, colon, colonic, sigmoid, rectum, rectal, 结直肠, 结肠, 直肠",
-    "oesophagus": "oesophagus, oesophageal, esophagus, esophageal, 食管",
-    "pancreas": "pancreas, pancreatic, 胰腺, 胰",
-    "prostate": "prostate, prostatic, 前列腺",
-    "kidney": "kidney, renal, 肾",
-    "bladder": "bladder, 膀胱",
-    "cervix": "cervix, cervical, 宫颈",
-    "ovary": "ovary, ovarian, 卵巢",
-    "thyroid": "thyroid, 甲状腺",
-    "nasopharynx": "nasopharynx, nasopharyngeal, 鼻咽",
-    "larynx": "larynx, laryngeal, 喉",
-    "skin": "skin, cutaneous, 皮肤",
-}
-_GLOSSARY = _ORGANS | {
-    "radio": "radiotherapy, radiation, irradiation, irradiated, RT, XRT, EBRT, IMRT, VMAT, "
-    "external beam, brachytherapy, gy, tomotherapy, 放疗, 放射治疗, 调强, 照射",
-    "radio stereotactic": "stereotactic body, SBRT, SABR, SRS",
-    "radio adjuvant": "PORT",
-    "chemo": "chemotherapy, chemo, cytotoxic, platinum, FLOT, FOLFIRI, FOLFIRINOX, CHOP, ABVD, "
-    "化疗, 化学治疗, 铂类",
-    "chemo radio": "chemoradiotherapy, chemoradiation, radiochemotherapy, chemoirradiation, "
-    "chemort, chemorad, CRT, 放化疗, 化放疗",
-    "concurrent chemo radio": "CCRT, cCRT",
-    "concurrent": "concurrent, concomitant, simultaneous, synchronous, alongside, 同步, 同期",
-    "induction": "induction, neoadjuvant, neo adjuvant, pre operative, pre op, 诱导, 新辅助, 术前",
-    "induction chemo": "IC, ICT, NACT, NAC, 先行化疗",
-    "adjuvant": "adjuvant, post operative, post op, consolidation, 辅助, 术后, 巩固",
-    "alone": "alone, only, monotherapy, sole, single modality, 单纯, 单独, 单药, 仅",
-    "surgery": "surgery, surgical, resection, resected, excision, excised, operation, 手术, 切除, "
-    "根治术, Whipple, TME, WLE",
-    "palliative": "palliative, palliation, 姑息",
-    "supportive": "supportive, BSC, hospice, comfort care, comfort measures, 支持治疗, 对症支持",
-    "observation": "observation, surveillance, active surveillance, watchful waiting, "
-    "watch and wait, 观察, 主动监测",
-    "immuno": "immunotherapy, checkpoint inhibitor, pd 1 inhibitor, pd 1, pd l1 inhibitor, "
-    "pembro, 免疫治疗, 帕博利珠, 纳武利尤, 特瑞普利, 卡瑞利珠, 替雷利珠, 信迪利",
-    "targeted": "targeted, TKI, 靶向, 替尼",
-    "endocrine": "endocrine, hormone therapy, hormones, hormonal, ADT, androgen deprivation, "
-    "内分泌, 他莫昔芬, 来曲唑",
-    "chemo cisplatin": "cisplatin, cis, cisplatinum, CDDP, DDP, 顺铂",
-    "chemo carboplatin": "carboplatin, carbo, 卡铂",
-    "chemo oxaliplatin": "oxaliplatin, 奥沙利铂",
-    "chemo nedaplatin": "nedaplatin, 奈达铂",
-    "chemo gemcitabine": "gemcitabine, gem, 吉西他滨",
-    "chemo docetaxel": "docetaxel, 多西他赛, 多西紫杉醇",
-    "chemo paclitaxel": "paclitaxel, taxol, 紫杉醇",
-    "chemo fluorouracil": "fluorouracil, fu, 氟尿嘧啶",
-    "chemo capecitabine": "capecitabine, 卡培他滨",
-    "chemo pemetrexed": "pemetrexed, 培美曲塞",
-    "chemo temozolomide": "temozolomide, TMZ, 替莫唑胺",
-    "chemo gemcitabine cisplatin": "gp regimen, induction gp, gp induction, gp方案",
-    "chemo docetaxel cisplatin fluorouracil": "TPF",
-    "chemo oxaliplatin fluorouracil": "FOLFOX, mFOLFOX",
-    "chemo oxaliplatin capecitabine": "CAPOX, XELOX",
-    "targeted cetuximab": "cetuximab, 西妥昔",
-    "targeted bevacizumab": "bevacizumab, 贝伐珠",
-    "targeted trastuzumab": "trastuzumab, herceptin, 曲妥珠",
-    "complete response": "CR, cCR, pCR, CMR, 完全缓解",
-    "partial response": "PR, 部分缓解",
-    "response": "response, remission, responded, 缓解",
-    "stable": "stable, stability, SD, 稳定",
-    "progression": "progression, progressive, progressed, PD, 进展",
-    "recurrence": "recurrence, recurrent, recurred, relapse, relapsed, 复发",
-    "metastasis": "metastasis, metastases, metastatic, mets, 转移",
-    "distant": "distant, 远处",
-    "invasion": "invasion, invades, invading, invaded, infiltration, infiltrates, involvement, "
-    "invasive, infiltrating, involves, involved, erosion, erodes, eroded, 侵犯, 受侵, 累及, 浸润",
-    "node": "node, nodes, nodal, lymph, lymphadenopathy, adenopathy, 淋巴结",
-    "tumour": "tumour, tumor, mass, lesion, primary, 肿瘤, 肿物, 肿块, 病灶",
-    "cancer": "cancer, carcinoma, ca, 癌",
-    "squamous": "squamous, 鳞状细胞, 鳞状, 鳞",
-    "squamous cancer": "SCC, SqCC",
-    "adeno cancer": "adenocarcinoma, adenoca, 腺癌",
-    "smallcell": "small cell, 小细胞",
-    "smallcell lung cancer": "SCLC",
-    "nonsmallcell lung cancer": "NSCLC",
-    "adeno lung cancer": "LUAD",
-    "adeno pancreas ductal cancer": "PDAC",
-    "nasopharynx cancer": "NPC",
-    "kidney cancer": "RCC",
-    "clearcell": "clear cell, 透明细胞",
-    "clearcell kidney cancer": "ccRCC",
-    "hepatocellular liver": "hepatocellular, 肝细胞",
-    "hepatocellular liver cancer": "HCC",
-    "ductal": "ductal, special type, NST, 导管",
-    "invasion ductal cancer": "IDC",
-    "invasion lobular cancer": "ILC",
-    "ductal cancer situ": "DCIS",
-    "diffuse large b lymphoma": "DLBCL, 弥漫大B细胞淋巴瘤",
-    "gastrointestinal stromal tumour": "GIST",
-    "glioblastoma": "GBM, 胶质母细胞瘤",
-    "lymphoma": "淋巴瘤",
-    "melanoma": "黑色素瘤",
-    "tuberculosis": "TB, 结核",
-    "papillary": "乳头状",
-    "neuroendocrine": "神经内分泌",
-    "keratin": "keratinising, keratinizing, keratinised, keratinized, 角化",
-    "undifferentiated": "undifferentiated, 未分化",
-    "well differentiated": "高分化",
-    "moderate differentiated": "中分化",
-    "poor differentiated": "低分化",
-    "benign": "benign, 良性",
-    "malignant": "malignant, malignancy, 恶性",
-    "left": "left, 左侧, 左",
-    "right": "right, 右侧, 右",
-    "bilateral": "bilateral, both sides, 双侧, 两侧",
-    "mutation": "mutation, mutant, mutated, 突变",
-    "wildtype": "wildtype, wild type, 野生",
-    "high": "high, elevated, raised, increased, prolonged, above, 升高, 增高, 偏高",
-    "low": "low, reduced, decreased, below, 降低, 减少, 偏低",
-    "normal": "normal, unremarkable, 正常",
-    "n:0": "node negative",
-    "non": "non, 非",
-    "kidneyfunction": "renal function, kidney function, 肾功能",
-    "liverfunction": "liver function, hepatic function, 肝功能",
-    "lungfunction": "lung function, pulmonary function, 肺功能",
-    "": "best, care, 最佳, 营养支持治疗, upfront, doublet, curative, intent, "
-    "a, an, the, of, to, in, on, at, by, for, and, or, with, plus, then, followed, as, is, "
-    "are, was, were, be, has, have, had, does, do, did, there, this, that, it, its, any, what, "
-    "which, from, patient, s, disease, therapy, treatment, type, cell, based, status, "
-    "evidence, show, shows, seen, present, definitive, radical, 是否, 有无, 存在, 患者, 治疗, "
-    "方案, 联合, 序贯, 根治性, 疾病, 状态, 什么, 如何, 细胞, "
-    "的, 性, 型, 加, 及, 和, 与, 后, 吗, 是, 有, 该",
-}
-ORGANS = frozenset(_ORGANS)
+_WRITTEN = tomllib.loads(Path(__file__).with_name("glossary.toml").read_text(encoding="utf-8"))
+_GLOSSARY: dict[str, str] = _WRITTEN["organs"] | _WRITTEN["others"]
+ORGANS: Terms = frozenset(_WRITTEN["organs"])
 TREATMENTS = frozenset(
     {"radio", "chemo", "surgery", "immuno", "targeted", "endocrine", "observation", "supportive"}
 )
@@ -185,7 +61,7 @@ _NAMED_CATEGORY = re.compile(
     rf"(?:category|classification)){_IS}{_NUMBER}(?![a-z0-9])",
     re.I,
 )
-_STAGING = re.compile(r"stag|categor|TNM|AJCC|UICC|classif|(?:up|down)grad|期", re.I)
+_STAGING = AnyCase(r"stag|categor|TNM|AJCC|UICC|classif|(?:up|down)grad|期")
 _SEQUENCE = (
     r"weight|signal|hyper|hypo|iso|intens|flair|stir|sequence|imag|fat[- ]?s|contrast|gad|enhanc|"
     r"relax|map|bright|dark|spin|[tf]se\b|fs\b|wi?\b|dwi|axial|coronal|sagittal|shine|prolong|"
@@ -201,28 +77,24 @@ _OTHER_AFTER = re.compile(
     r"|[ :=]*(?:is |was |of )?\d+\.\d",
     re.I,
 )
-_OTHER_BEFORE = re.compile(
+_OTHER_BEFORE = AnyCase(
     r"(?:vertebr\w+|spine|level|body|fracture|metastas[ie]s|deposit|free|total|serum|axial|coronal|"
     r"sagittal|contrast|enhanced|gad\w*|focus|low|high|sequences?|ward|bed|room|block|slide|"
     r"\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
-    r":? ?(?:of |at |in |on |the )*$|(?:[长短等椎]|游离|增强|序列:?)$",
-    re.I,
+    r":? ?(?:of |at |in |on |the )*$|(?:[长短等椎]|游离|增强|序列:?)$"
 )
-_ELSEWHERE = re.compile(
+_ELSEWHERE = AnyCase(
     r"vertebr|spine|spinal|degenerat|sclerotic|lytic|cord|ha?emangioma|\bfrom .+ to T|tsh|"
-    r"thyrox|thyroid f|椎|甲功|甲状腺功",
-    re.I,
+    r"thyrox|thyroid f|椎|甲功|甲状腺功"
 )
-_OF_SEQUENCES = re.compile(
+_OF_SEQUENCES = AnyCase(
     r"sequence|weighted|flair|stir|dwi|signal|intens|technique|protocol|images|gad|T1.{1,6}T2"
-    r"|序列|信号",
-    re.I,
+    r"|序列|信号"
 )
 _AS_A_PLACE = re.compile(r"\b(?:of|at|in|on|into|above|below|through) (?:the )?$", re.I)
-_ANOTHER_STAGE = re.compile(
+_ANOTHER_STAGE = AnyCase(
     r"CKD|AKI|kidney|renal(?! cell)|hypertens|pressure|ulcer|fibrosis|COPD|pathy|failure|edema|"
-    r"prolapse|肾|血压|[压褥]疮|试验|研究|愈合|缝合|纤维化|增强",
-    re.I,
+    r"prolapse|肾|血压|[压褥]疮|试验|研究|愈合|缝合|纤维化|增强"
 )
 _CANCER = re.compile(r"cancer|carcinoma|[SR]CC|SCLC|癌")
 
@@ -243,11 +115,10 @@ _MEANINGS = {way.replace(" ", ""): meaning for way, meaning in _MEANINGS.items()
 _WORD = rf"(?=[a-z])(?:{'|'.join(_PHRASES).replace(' ', '[ -]?')})\b|[a-z]+|\d+(?:\.\d+)?"
 _WORDS = re.compile(_WORD, re.I | re.A)
 _ANY_WORDS = re.compile(rf"{_CHINESE}|(?a:{_WORD})|(?:(?!{_CHINESE})[^\W\da-z_])+", re.I)
-_CHEMO_FIRST = re.compile(
+_CHEMO_FIRST = AnyCase(
     r"(?:\bchemo(?:therapy)?\b|cycles).{0,40}(?:then|followed by|before).{0,24}(?:radi|RT)"
     r"|(?:then|followed by|before|prior to).{0,24}(?:surg|resect|ectomy)"
-    r"|先.{0,12}(?<!放)化疗.{0,8}[再后]",
-    re.I,
+    r"|先.{0,12}(?<!放)化疗.{0,8}[再后]"
 )
 _JSON_KEY = re.compile(r'"\w+":')
 _ENDING = re.compile(r"(?<=\w{4})(?:ations?|ately|ate[ds]?|ions?|ing|ed|al|ic|es|e|s)$")
@@ -257,6 +128,7 @@ _NOT_A_RESPONSE = re.compile(  # a receptor, a ligand, a dose, or `PR bleeding`
 )
 
 
+@lru_cache(maxsize=2**6)
 def narrowed(text: str) -> str:
     """Full-width letters and Roman numerals as plain ones."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("–", "-")
@@ -279,10 +151,15 @@ def terms_of(text: str, sentence: str = "") -> Terms:
 @lru_cache(maxsize=2**12)
 def is_detail(term: str) -> bool:
     """Whether it is a drug, an operation or a technique, such as cisplatin."""
-    kinds = (each for each in map(terms_of, _GLOSSARY) if term in each)
-    return term not in TREATMENTS and any(each & TREATMENTS for each in (terms_of(term), *kinds))
+    return term not in TREATMENTS and bool(term in _of_treatments() or terms_of(term) & TREATMENTS)
 
 
+@cache
+def _of_treatments() -> Terms:
+    return frozenset().union(*(each for each in map(terms_of, _GLOSSARY) if each & TREATMENTS))
+
+
+@lru_cache(maxsize=2**12)
 def hints_of(sentence: str) -> Terms:
     """Far quicker than its terms, and has them all, with POINT for any point on a scale."""
     return frozenset().union(*map(_hints, sentence.split()))

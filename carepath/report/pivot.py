@@ -18,7 +18,7 @@ from carepath.report.sections.contrasts import MARKS, legend
 from carepath.report.sections.headline import CONTROL_NOTE, UNFLAGGED, constant_note, metric_name
 from carepath.report.sections.ranking import BEST, opening
 from carepath.scoring import outcomes
-from carepath.scoring.comparison import comparison_of
+from carepath.scoring.comparison import comparison_of, flag_notes
 from carepath.scoring.contrasts import settle
 from carepath.scoring.flagged import Stored, flagged, flags_of
 from carepath.scoring.measures import ALL_RIGHT, BALANCED, RUBRIC_SCORE, Measured, measured
@@ -114,6 +114,7 @@ class Pivot:
             if flags[entry.run.name]
         }
         """By row and column."""
+        self._flag_notes = [*flag_notes(runs)]
         self._whole = {
             among: self._contest(entries, self._arm)
             for among, entries in self._rivals(wholes).items()
@@ -172,6 +173,7 @@ class Pivot:
             return name + CONTROL * (self.keys[axis] == "arm" and name in controls)
 
         notes = [*notes, *self._ranking_notes, *constant_note(self.scores.values())]
+        notes += self._flag_notes
         if "arm" not in self.keys:
             notes.append(f"In the arm {' or '.join(x + CONTROL * (x in controls) for x in arms)}.")
         if others := [key for key in _differing(self._cells.values()) if key not in self.keys]:

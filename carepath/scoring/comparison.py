@@ -121,7 +121,11 @@ def comparison_of(contest: Contest, metric: str | None = None) -> Comparison:
             *(Ranked(run=n, rank=None, why_unranked=contest.reason(n)) for n in unranked),
         ],
         phase_ranks=dict(_phase_ranks(contest, metric)),
-        notes=[*_settings(results, arms), *_trials({n: results[n] for n in ranks}), *_flags(runs)],
+        notes=[
+            *_settings(results, arms),
+            *_trials({n: results[n] for n in ranks}),
+            *flag_notes(runs),
+        ],
         differs_in=list({each.key: 0 for found in differences for each in found}),
         runs={name: _compared(contest, name) for name in runs},
         contrasts=[each for each in contrasts if isinstance(each, RateContrast)],
@@ -227,7 +231,7 @@ def _typed(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _flags(runs: Mapping[str, Scored]) -> Iterator[str]:
+def flag_notes(runs: Mapping[str, Scored]) -> Iterator[str]:
     left_out = {
         frozenset((name, task) for name in run.table.patients for task in flags.get(name, ()))
         for run in runs.values()

@@ -57,7 +57,11 @@ class Reader:
     or fill a later prompt differently. Such a patient goes through the episode loop again.
     """
 
-    def __init__(self, results: Results, arm: str, trial: int, replies: Replies) -> None:
+    def __init__(
+        self, results: Results, arm: str, trial: int, replies: Replies, cohort: Sequence[str] = ()
+    ) -> None:
+        """`cohort` has the user's `cohort.*` words, for files that a run may not hand on."""
+        self._cohort = cohort
         self._store, self._arm, self._trial, self._replies = results.store, arm, trial, replies
         parts = results.manifest.arms[arm].parts
         self._plug_in = not all(components.find_config("arm", part, ()) for part in parts)
@@ -112,7 +116,7 @@ class Reader:
         words = [f"from={self._store.folder}", "model=oracle", f"arms=[{self._arm}]", "judge=null"]
         log.info("Playing the gold answers, which lead to other requests than those stored.")
         try:
-            plan = prepare(configure(words))
+            plan = prepare(configure([*words, *self._cohort]))
             now, stored = plan.hashes.all(), self._store.episode_hashes()
         except (InputError, ImagingError) as error:
             raise self._cannot_play(f"That failed: {error}") from error

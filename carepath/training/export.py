@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,12 +57,13 @@ class SftExport(Settings):
     arm: str | None = None
     trial: int = Field(default=0, ge=0)
 
-    def write(self, run: Path) -> Exported:
+    def write(self, run: Path, cohort: Sequence[str] = ()) -> Exported:
         with open_source(run) as store:
             results = Results(store)
             done = Exported(self._arm(results), store.private)
             with _staged(self.out, private=done.private) as folder:
-                self._fill(folder, results, done)
+                reader = Reader(results, done.arm, self.trial, self.replies, cohort)
+                self._fill(folder, results, reader, done)
                 if not done.conversations:
                     why = "; ".join(f"{n:,} with {reason}" for reason, n in done.left_out.items())
                     raise InputError(
@@ -81,8 +82,7 @@ class SftExport(Settings):
             raise InputError(f"trial={self.trial}: the run's last is trial={results.trials - 1}.")
         return self.arm or results.arms[0]
 
-    def _fill(self, folder: Path, results: Results, done: Exported) -> None:
-        reader = Reader(results, done.arm, self.trial, self.replies)
+    def _fill(self, folder: Path, results: Results, reader: Reader, done: Exported) -> None:
         renderer = renderer_for(private=done.private)
         kept: dict[str, str] = {}
         (folder / IMAGES).mkdir()

@@ -1,5 +1,7 @@
 import pytest
 
+from carepath.cohort.cohort import split_of
+from carepath.cohort.episode import Episode
 from imaging import discover, hashes
 from tests.flags.records import day, decide, flagged, note, patient, rows_of, scan
 from tests.helpers import Server, cli, summary, write_cohort
@@ -87,3 +89,21 @@ def test_a_public_cohort_is_scored_apart_and_its_headers_are_read_once(tmp_path,
     monkeypatch.setattr(discover, "read_headers", lambda *a: reads.append(a) or read(*a))
     done = cli("run", *write_cohort(tmp_path, [late]), "model=random", f"out={tmp_path / 'run'}")
     assert done.code == 0 and "scan_date 2" in done.out + done.err and len(reads) == 1
+
+
+@pytest.mark.parametrize("decision", ["drop", "keep"])
+def test_the_scans_of_worked_examples_stop_a_run_too(tmp_path, decision):
+    names = [f"p{n}" for n in range(12)]
+    dev = [n for n in names if split_of(Episode.model_validate(patient(n))) == "dev"]
+    late = patient(dev[0], scan(tmp_path / "c", "s", 3, YEARS))
+    words = write_cohort(tmp_path / "c", [late, *(patient(n) for n in names if n not in dev)])
+    words, file = (*words, "prompt.examples=1", "arms=[full]"), tmp_path / "c/flags.csv"
+    with Server() as server:
+        command = ("run", *words, *server.words, f"out={tmp_path / 'run'}")
+        stopped = cli(*command)
+        assert stopped.code == 2 and f"{dev[0]}/s: scan_date" in stopped.err
+        assert not server.received
+        assert flagged(words, file) == [(dev[0], "s", "scan_date")]
+        decide(file, lambda row: {"decision": decision})
+        assert cli(*command).code == 0
+    assert ("data:image" in str(server.received[0].json)) is (decision == "keep")

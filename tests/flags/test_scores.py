@@ -3,6 +3,7 @@ import re
 import shutil
 
 from carepath import open_run
+from carepath.flags import review, texts
 from tests.controls import scripted
 from tests.findings import natures
 from tests.flags.records import decide, flagged, note, patient, rows_of
@@ -38,6 +39,33 @@ def test_flagged_tasks_are_scored_apart_until_they_are_kept(tmp_path):
         calls = len(server.received)
         assert cli(*command).code == 0 and len(server.received) == calls
     assert "unflagged" not in summary(out)["arms"]["full"]
+
+
+def test_a_resumed_run_reads_the_texts_again_only_if_the_flags_may_differ(tmp_path, monkeypatch):
+    words = write_cohort(tmp_path / "c", [patient("told", note("Staged cT3N0.")), patient("p")])
+    out, read, flags = tmp_path / "run", [], texts.answer_flags
+    monkeypatch.setattr(texts, "answer_flags", lambda one: read.append(one.id) or flags(one))
+    for more in ([], [], ["arms=[full,no_images]"]):
+        assert cli("run", *words, "model=oracle", f"out={out}", *more).code == 0
+        assert counts(summary(out)["arms"]["full"]["unflagged"])["strict"] == (1, 1)
+    assert sorted(read) == ["p", "told"]
+    monkeypatch.setattr(review, "__version__", "another")
+    assert cli("run", *words, "model=oracle", f"out={out}").code == 0 and len(read) == 4
+
+
+def test_golds_are_played_again_under_decisions_that_lie_elsewhere(tmp_path):
+    ordered = note("Ordered.", "extra", 30) | {"ordered_by": {"task": "t", "option": "C"}}
+    words = write_cohort(tmp_path / "c", [patient("told", note("Staged cT3N0."), ordered)])
+    file, run, out = tmp_path / "flags.csv", tmp_path / "run", tmp_path / "sft"
+    flagged(words, file)
+    decide(file, lambda row: {"decision": "drop"})
+    with Server(lambda received: "Answer: A") as server:
+        assert cli("run", *words, *server.words, f"cohort.flags={file}", f"out={run}").code == 0
+    export = ("export", run, "format=sft", f"out={out}")
+    assert f"cohort.flags={file}" in cli(*export).err
+    assert cli(*export, f"cohort.flags={file}").code == 0
+    written = (out / "train.jsonl").read_text()
+    assert "Ordered." in written and "cT3" not in written
 
 
 def test_the_scores_need_only_the_run_and_sharing_hides_a_few(tmp_path):
@@ -82,6 +110,11 @@ def test_a_comparison_names_a_conflict_and_tells_when_flags_differ(tmp_path):
     def compared():
         return json.loads(cli("compare", *runs, "--json").out)
 
+    def tabled():
+        done = cli("table", *runs, "rows=model", "columns=arm")
+        assert done.code == 0
+        return " ".join(done.out.split())
+
     with Server(answer) as server:
         commands = [
             ("run", *words, *server.words, f"model.name={x.name}", f"out={x}") for x in runs
@@ -94,7 +127,9 @@ def test_a_comparison_names_a_conflict_and_tells_when_flags_differ(tmp_path):
         decide(tmp_path / "c/flags.csv", lambda row: {"decision": "keep"})
         cli(*commands[0])
         assert "different undecided flags" in compared()["notes"][0]
+        assert "different undecided flags" in tabled()
         cli(*commands[1])
+        assert "different undecided flags" not in tabled()
         assert compared()["notes"] == [] and "flag" not in compared()["golds_to_check"][0]
 
 

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from carepath.cohort.episode import Episode
 from carepath.flags.answers import answer_flags
+from carepath.flags.any_case import AnyCase
 from carepath.flags.statements import sentences_of
 from carepath.flags.terms import POINT, hints_of, narrowed, terms_of
 from scripts.bench_flags import cases_in
@@ -22,6 +25,15 @@ def test_the_quick_look_at_a_sentence_misses_no_term():
             terms = {POINT if POINT in term else term for term in terms_of(sentence)}
             missed = terms - hints_of(sentence) - {"induction", "期"}
             assert not missed, sentence
+
+
+@pytest.mark.parametrize(
+    "text", ["İİ RİSK of T2", "a rıſk", "无 MDT.", "mdt2", "Riſ\u212a", "none"]
+)
+def test_the_quick_search_ignores_case_as_re_does(text):
+    source = r"\bMDT\W|risk(?: of [TN]\d)?"
+    found = AnyCase(source).search(text), re.search(source, text, re.I)
+    assert len({each and each.span() for each in found}) == 1
 
 
 def note(text, at=1, name="note", **keys):

@@ -11,6 +11,7 @@ training data, for TRL's SFTTrainer:
   format=sft
   out=DIR       gets train.jsonl, images/ and patients.jsonl, the record for a run's trained_on=
   replies=gold  the right answers (default); own: the model's; strict: its strict successes
+  cohort.KEY=V  where golds must be played again, what from= asks for, such as cohort.flags=FILE
 
 logs for Inspect AI's viewer and scanners (the extra `inspect`):
   format=inspect
@@ -70,8 +71,9 @@ def _training_data(run: Path, keys: Mapping[str, str]) -> int:
     from carepath.config.inherit import word
     from carepath.training.export import TEXT, TRAIN, SftExport
 
-    export = SftExport.build(keys)
-    done = export.write(run)
+    cohort = {key: value for key, value in keys.items() if key.startswith("cohort.")}
+    export = SftExport.build({key: value for key, value in keys.items() if key not in cohort})
+    done = export.write(run, [f"{key}={value}" for key, value in cohort.items()])
     show(
         f"{export.out / TRAIN}: {count(done.conversations, 'conversation')} of "
         f"{count(done.patients, 'patient')} in the arm {done.arm}, with {done.replies:,} "
