@@ -157,7 +157,7 @@ class Report:
             for text, names in whose.items()
         )
         flags = f" ({', '.join(self.flags)})" if self.flags else ""
-        warned = f"Warnings: {', '.join(codes)}." if codes else ""
+        warned = f"The report has warnings ({', '.join(codes)})." if codes else ""
         trials = trials_note(run.summary.run.trials for run in self.runs)
         standing = f"This is {LABEL}{flags}."
         parts = *self.unranked, self._only_arm, trials, standing, *said, warned

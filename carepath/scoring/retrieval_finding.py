@@ -73,7 +73,7 @@ def retrieval_finding(summary: Summary, table: Table) -> RetrievalFinding | None
     return RetrievalFinding(
         verdict=verdict,
         arm=best.arm,
-        text=" ".join(filter(None, [*said, scores and _errors(scores.wrong)])),
+        text=" ".join(filter(None, [*said, _errors(scores.wrong) if scores else ""])),
         contrasts=[*newest, *whole],
         whole_record=_READINGS[_reading(beside)][0] if beside else None,
     )

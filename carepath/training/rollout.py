@@ -24,7 +24,7 @@ from carepath.arms.turn import Turn
 from carepath.cohort.episode import Task
 from carepath.config.schema import Config
 from carepath.engine.caller import MAX_REPLY_CHARACTERS
-from carepath.engine.episode import EpisodeLoop
+from carepath.engine.episode import EpisodeLoop, Send
 from carepath.engine.plan import RunPlan
 from carepath.errors import InputError
 from carepath.request import Purpose, Reply, Request
@@ -115,7 +115,8 @@ class _Playing:
         self._ours = all(type(p).__module__.startswith("carepath.") for p in loop.arm.arms.values())
         self._driving = False
         self._replies: Mapping[_Call, Reply] = {}
-        self._job = loop.answer(turn, partial(_Playing._send, weakref.proxy(self)))
+        send = partial(_Playing._send, weakref.proxy(self))  # awaitable, by `types.coroutine`
+        self._job = loop.answer(turn, cast(Send, send))
 
     @types.coroutine
     def until_it_lacks(
