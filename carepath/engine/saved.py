@@ -101,8 +101,10 @@ def settings_of(config: Config, source: CohortSource, model: Model) -> Tree:
 
 def save(store: Store, plan: RunPlan, manifest: Manifest) -> None:
     """What the run has and this command leaves out stays: earlier arms, trials and the judge."""
-    if store.meta(FLAGS_BASIS) != (basis := plan.review.basis()):
-        store.write(meta_rows({FLAGS: plan.review.by_task(), FLAGS_BASIS: basis}))
+    basis = plan.review.basis()
+    held = [each for each in (store, *store.sources) if each.meta(FLAGS_BASIS) == basis]
+    flags = held[0].meta(FLAGS) if held else plan.review.by_task()
+    store.write(meta_rows({FLAGS: flags, FLAGS_BASIS: basis}))
     new = settings_of(plan.config, plan.source, plan.model)
     new |= {"arms": manifest.scored_arms, "trials": manifest.trials}
     if store.has_calls() and (old := store.meta(SETTINGS)):

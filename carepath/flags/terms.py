@@ -137,7 +137,12 @@ def narrowed(text: str) -> str:
 def terms_of(text: str, sentence: str = "") -> Terms:
     """Of narrowed text. The `sentence` around it tells a category T2 from a sequence."""
     points, text = _points(_JSON_KEY.sub(" ", text), sentence or text)
-    found, last = set(points), ""
+    return _words(text).union(points)
+
+
+@lru_cache(maxsize=2**12)
+def _words(text: str) -> Terms:
+    found, last = set[str](), ""
     text = _NOT_A_RESPONSE.sub(lambda found: found[0].lower(), text)
     for word in (_WORDS if text.isascii() else _ANY_WORDS).findall(text):
         if meaning := _meaning(word):

@@ -48,6 +48,8 @@ def test_a_resumed_run_reads_the_texts_again_only_if_the_flags_may_differ(tmp_pa
     for more in ([], [], ["arms=[full,no_images]"]):
         assert cli("run", *words, "model=oracle", f"out={out}", *more).code == 0
         assert counts(summary(out)["arms"]["full"]["unflagged"])["strict"] == (1, 1)
+    assert cli("run", f"from={out}", "model=majority", f"out={tmp_path / 'next'}").code == 0
+    assert counts(summary(tmp_path / "next")["arms"]["full"]["unflagged"])["strict"] == (1, 1)
     assert sorted(read) == ["p", "told"]
     monkeypatch.setattr(review, "__version__", "another")
     assert cli("run", *words, "model=oracle", f"out={out}").code == 0 and len(read) == 4
