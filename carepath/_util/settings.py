@@ -1,17 +1,37 @@
 """The base of everything that users configure: cohorts, arms, models and the run itself."""
 
 import csv
+import re
 import types
 import typing
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from carepath._util.wording import suggest
 from carepath.errors import InputError
 
+
+def read_share(value: Any) -> float:
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if found := re.fullmatch(r"([0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?) ?(%?)", text):
+        share = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+        if share <= 1:
+            return share
+    raise ValueError(f"{text!r} is no share. Write it like 50% or 0.5")
+
+
+Share = Annotated[float, BeforeValidator(read_share)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from carepath._util.files import read_text
-from carepath._util.settings import Settings, UserPath
+from carepath._util.settings import Settings, Share, UserPath
 from carepath.answers import Policy
 from carepath.cohort.episode import as_list
 from carepath.errors import InputError
@@ -143,7 +143,7 @@ class Config(ArmKeys):
     """How a short answer is held against its gold."""
     confidence: Source | None = None
     """Each answer's probability comes from its tokens, a line that is asked for, or its votes."""
-    risk: float | None = Field(default=None, gt=0, lt=1)
+    risk: Share | None = Field(default=None, gt=0, lt=1)
     """The escalation rule lets at most this share of the patients whom the model keeps fail."""
 
     out: UserPath | None = None

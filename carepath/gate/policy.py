@@ -19,6 +19,7 @@ from pydantic import (
 
 from carepath._util.files import line_of, read_data
 from carepath._util.resources import CONF
+from carepath._util.settings import Share, read_share
 from carepath._util.wording import some, suggest
 from carepath.cohort.episode import Name, Names, as_keyword, as_list
 from carepath.errors import InputError
@@ -36,20 +37,11 @@ _PLAIN = {
 }
 
 
-def _share(value: Any) -> float:
-    text = unicodedata.normalize("NFKC", str(value)).strip()
-    if found := re.fullmatch(r"([0-9]*[.,]?[0-9]+) ?(%?)", text):
-        share = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
-        if share <= 1:
-            return share
-    raise ValueError(f"{text!r} is no share. Write it like 50% or 0.5")
-
-
 def _limit(value: Any) -> int | float:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if re.fullmatch(r"[0-9]{1,12}", text):
         return int(text)
-    if (share := _share(text)) == 1:
+    if (share := read_share(text)) == 1:
         raise ValueError(f"{text} would allow everything. Write a count like 1, or a share like 1%")
     return share
 
@@ -60,7 +52,6 @@ def _above_zero(share: float) -> float:
     return share
 
 
-Share = Annotated[float, BeforeValidator(_share)]
 Filled = Annotated[Names, Field(min_length=1)]
 Use = Annotated[Literal["value", "bound"], BeforeValidator(as_keyword)]
 

@@ -76,7 +76,7 @@ def test_one_unsure_answer_escalates_a_patient_and_few_patients_say_how_many():
         return with_tokens("A", 0.2 if unsure else 0.9)
 
     with Server(respond) as server:
-        outcome = run(server, 10, "confidence=logprobs", "risk=0.1", "trials=3")
+        outcome = run(server, 10, "confidence=logprobs", "risk=10%", "trials=3")
     arm = summary("run")["arms"]["full"]
     assert [x["kept"]["k"] for x in arm["confidence"]["coverage"]] == [27, 30]
     assert (arm["escalation"]["threshold"], arm["escalation"]["patients_needed"]) == (None, 29)
@@ -241,7 +241,8 @@ def test_an_answer_line_that_is_always_sure_is_pointed_out():
         ("model.score_choices=true confidence=stated", "model.score_choices"),
         ("model=oracle confidence=votes", "vote=5"),
         ("model=oracle risk=0.1", "confidence=logprobs, stated or votes"),
-        ("model=oracle confidence=stated risk=10", "less than 1"),
+        ("model=oracle confidence=stated risk=10", "Write it like 50% or 0.5"),
+        ("model=oracle confidence=stated risk=100%", "less than 1"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_call(words, hint):
