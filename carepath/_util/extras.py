@@ -11,8 +11,9 @@ def require(extra: str, modules: Mapping[str, str]) -> None:
     missing = [package for module, package in modules.items() if not _installed(module)]
     if missing:
         raise InputError(
-            f"This needs {' and '.join(missing)}, from CarePath's extra `{extra}`. "
-            f"In a clone, run: pip install '.[{extra}]'. For a wheel: 'FILE.whl[{extra}]'"
+            f"This needs {', '.join(missing)}, from CarePath's extra `{extra}`. Add it as you "
+            f"installed CarePath:\n  pip install '.[{extra}]'\n  pip install 'FILE.whl[{extra}]'\n"
+            f"  pip install 'carepath[{extra}] @ git+URL'"
         )
 
 

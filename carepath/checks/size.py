@@ -35,9 +35,11 @@ def check_size(plan: RunPlan) -> Iterator[str]:
         f"{count(facts.notes, 'note')}, {count(facts.scans, 'scan')}."
     )
     if without := sum(not episode.has_strict for episode in plan.cohort):
-        yield f"No strict result for {count(without, 'patient')}: it needs both roles, with golds."
-    yield from plan.cohort.findings.notes
-    yield from (f"warning: {warning}" for warning in plan.cohort.findings.warnings[20:])
+        patients = count(without, "patient")
+        yield f"No strict result for {patients}: it needs diagnosis and treatment golds."
+    found = plan.cohort.findings
+    yield from (note for note in found.notes if not any(note in said for said in found.warnings))
+    yield from (f"warning: {warning}" for warning in found.warnings[20:])
     requests = count_requests(plan)
     names = ", ".join(arm.name for arm in plan.arms)
     yield f"{count(requests, 'request')} in {names}, fewer where arms share one."

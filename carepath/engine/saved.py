@@ -126,7 +126,8 @@ def way_on(
     folder = folder.relative_to(Path.cwd()) if Path.cwd() in folder.parents else folder
     names = (folder.with_name(f"{folder.name}-{number}") for number in count(2))
     out = word("out", str(next(name for name in names if not name.exists())))
-    reuse = word("reuse", [str(path) for path in (folder, *plan.config.reuse)])
+    others = (path for path in plan.config.reuse if path.resolve() != folder.resolve())
+    reuse = word("reuse", [str(path) for path in (folder, *others)])
     if words is None or isinstance(plan.config.model[TARGET], Model):
         return f"{said}, by adding:\n  {reuse} {out}"
     given = parse_words(words).items()

@@ -131,7 +131,7 @@ def later_flags(episode: Episode, mentions: Mentions, shifts: list[int]) -> Iter
         late = {task.id: [m for m in told if _is_after(m, shift, task)] for task in tasks}
         if names := tuple(name for name in late if late[name]):
             first, cutoff = late[names[0]], write_time(episode.task(names[0]).cutoff)
-            why = f"The entry is dated {write_time(entry.at)}, and this lies after {cutoff}."
+            why = f"An entry of {write_time(entry.at)} tells of a day after the cutoff, {cutoff}."
             weight = 0.5 if all(each.slack for each in first) else 0.9
             quote = quoted([each.sentence for each in first])
             yield Flag(episode.id, names, entry.id, "later_date", quote, why, weight)

@@ -182,9 +182,10 @@ class Pivot:
         if self._metric == ALL_RIGHT:
             part = next(key for key in self.keys if key in _OF_TASKS)
             name = f"Patients with every task of the {part} right"
+        axes = [key.removeprefix(_STRATUM) for key in self.keys]
         return Table(
-            f"{name}, by {' and '.join(self.keys)}",
-            [self.keys[0], *(label(column, 1) for column in columns)],
+            f"{name}, by {' and '.join(axes)}",
+            [axes[0], *(label(column, 1) for column in columns)],
             [[label(row, 0), *(cells.get((row, column)) for column in columns)] for row in rows],
             " ".join(notes + [CONTROL_NOTE] * bool(controls)),
         )

@@ -156,7 +156,7 @@ class About(Accumulator):
             patients = count(self._without_strict, "patient")
             yield (
                 "no_strict",
-                f"No strict result for {patients}: it needs both roles, with golds.",
+                f"No strict result for {patients}: it needs diagnosis and treatment golds.",
             )
         leaving = defaultdict(list)
         in_all = f" in {trials} trials" if (trials := self._manifest.trials) > 1 else ""

@@ -89,7 +89,7 @@ def _path(arm: Outcomes, rates: PathRates) -> PathFinding:
     text = f"In {arm.arm}, the whole path is right in {share(strict, unit)}"
     if strict.k == strict.n:
         return PathFinding(verdict="holds", phase=None, text=f"{text}.")
-    text += f", and so are {share(tasks, 'task')} on their paths."
+    text += f", and {share(tasks, 'task')} on those paths are right."
     paths = arm.where("strict")
     wrong = paths.take(~paths["right"])
     first = wrong.take(firsts(wrong["play"]))

@@ -106,7 +106,7 @@ def test_it_changes_nothing_of_the_run_and_never_pays_twice(played):
         (row,), made = rows(run), len(server.received) - sent
         assert (row["task"], row["cause"], row["misled_by"]) == ("rx", "distraction", ["n7"])
         assert "at most 32 calls" in first.err and "which cost" in first.err
-        assert "Of 1 failed patient, 1 first went wrong on evidence that misled" in first.out
+        assert "1 patient failed. That patient first went wrong on evidence that" in first.out
         after = summary(run)
         assert after.pop("causes")["calls"] == row["calls"] == made
         assert (after, answers(run)) == before

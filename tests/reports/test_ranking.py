@@ -251,6 +251,7 @@ def test_groups_and_strata_as_axes(folder, tmp_path):
     cli("table", *runs, "columns=strata.site", f"out={tmp_path / 't.html'}")
     # 2 lost of 2 are not significant, and 6 of 6 are.
     assert on_page(tmp_path / "t.html", "<h2>")[1] == ["mid", "93.3%★", "0.0%"]
+    assert "Strict success, by model and site" in (tmp_path / "t.html").read_text()
     assert "strata.site" in cli("table", *runs, "columns=strata.sight").err
 
 

@@ -5,7 +5,16 @@ import json
 import re
 
 import carepath
-from tests.helpers import answers, cli, doc_commands, episode, summary, task, write_cohort
+from tests.helpers import (
+    answers,
+    cli,
+    doc_blocks,
+    doc_commands,
+    episode,
+    summary,
+    task,
+    write_cohort,
+)
 from tests.retrieval.records import chores, last_text, note, patient, play, text_of
 
 
@@ -111,10 +120,11 @@ def test_a_shared_report_keeps_the_study_and_no_figure_by_length(tmp_path):
 def test_the_walk_in_the_docs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     smaller = {"patients=20": "patients=2", "noise=300": "noise=20"}
-    commands = [c for c in doc_commands("docs/retrieval.md") if "my_retriever" not in str(c)]
+    (tmp_path / "my_retriever.py").write_text(doc_blocks("docs/retrieval.md", "python")[0])
+    commands = doc_commands("docs/retrieval.md")
     for words in commands:
         outcome = cli(*(smaller.get(word, word) for word in words))
         assert outcome.code == 0, (words, outcome.err)
         assert words[0] != "run" or "Retrieval study" in outcome.out
-    assert len(commands) == 4
+    assert len(commands) == 5
     assert any("AJCC" in str(row.get("references")) for row in answers("runs/rag"))

@@ -295,3 +295,10 @@ def test_a_later_job_is_one_class_and_changes_no_score(server):
         3,
     )
     assert carepath.open_run("a").summary["arms"] == before
+
+
+def test_the_command_for_a_new_run_names_each_source_once(server):
+    words = ["run", *write_cohort(Path("c"), [episode()]), "model=random"]
+    assert cli(*words, "out=a").code == cli(*words, "out=b").code == 0
+    refused = cli(*words, "seed=1", "reuse=[a,b]", "out=a")
+    assert refused.code == 2 and f"'reuse=[a,{Path.cwd() / 'b'}]' out=a-2" in refused.err

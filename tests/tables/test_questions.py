@@ -272,3 +272,10 @@ def test_a_document_that_cannot_be_used_is_named_by_its_row(tmp_path, path, mess
     (folder / "empty.txt").touch()
     with pytest.raises(InputError, match=f"events.csv, row 2, column `path`: .*{message}"):
         load(with_report(folder, path))
+
+
+def test_check_says_once_what_was_left_out_and_for_whom(tmp_path):
+    write(tmp_path, changed(PATIENTS, 2, cN=""))
+    checked = cli("check", "cohort=tables", f"cohort.path={tmp_path}")
+    assert (checked.out + checked.err).count("Left out for a blank gold") == 1
+    assert "among the table's 2 patients. Patient ids: " in checked.err

@@ -5,9 +5,10 @@
 DIR is only read. FOLDER gets events.csv, with a row for each study and each document, and
 unplaced.csv, which names every other file with the reason and the fix.
 
-dates=day_first   or month_first, for names such as 03-04-2024
-patients=FILE     the spreadsheet with a row for each patient, if it is not found
-encoding=NAME     of text files that are not Unicode, such as gb18030
+dates=day_first    or month_first, for names such as 03-04-2024
+patients=FILE      the spreadsheet with a row for each patient, if it is not found
+encoding=NAME      of text files that are not Unicode, such as gb18030
+turnaround_days=N  the most days from a test to its report, for results with no date of release
 """
 
 import argparse

@@ -7,7 +7,8 @@ examples:
 
 keys:
   rows=model, columns=arm   model, arm, cohort, run, phase, group, strata.KEY, or a setting
-  metric=strict             any of the summary's six, balanced_accuracy or rubric_score
+  metric=strict             or all_diagnosis, all_treatment, task_accuracy, diagnosis_accuracy,
+                            treatment_accuracy, balanced_accuracy or rubric_score
   arm=NAME                  only this arm
   out=FILE                  ending in .md, .tex, .html or .csv, or .pdf, .svg or .png for a figure
 """

@@ -160,4 +160,4 @@ def _count_left_out(patients: Mapping[str, Asked], findings: Findings) -> None:
 
 def _say(text: str, patients: Iterable[str], findings: Findings) -> None:
     findings.notes.append(f"{text}.")
-    findings.warnings.append(f"{text} ({some(patients)}).")
+    findings.warnings.append(f"{text}. Patient ids: {some(patients)}.")

@@ -14,7 +14,7 @@ _FIRST_WENT_WRONG = {
     "perception": "on a scan that the model could not read",
     "distraction": "on evidence that misled the model",
     "unstable": "on an answer that changes by itself",
-    "unexplained": "for no cause that was found",
+    "unexplained": "on an answer that no change made right",
     "out_of_calls": "on an answer whose search ran out of calls",
     "not_examined": "on an answer that was not examined",
 }
@@ -51,13 +51,17 @@ def _sentence(of: ArmCauses, trials: int) -> str:
         return "No patient failed."
     named = list(_FIRST_WENT_WRONG)[:5]
     order = sorted(counts, key=lambda cause: (cause not in named, -counts[cause]))
+    total = sum(counts.values())
+    over = f", summed over {trials} trials" * (trials > 1)
+    if len(order) == 1:
+        who = "Each" if total > 1 else "That patient"
+        how = _FIRST_WENT_WRONG[order[0]]
+        return f"{count(total, 'patient')} failed{over}. {who} first went wrong {how}."
     *others, last = (
         f"{counts[cause]:,} {'first went wrong ' * (cause == order[0])}{_FIRST_WENT_WRONG[cause]}"
         for cause in order
     )
-    failed = count(sum(counts.values()), "failed patient")
-    failed += f", summed over {trials} trials" * (trials > 1)
-    return f"Of {failed}, {', '.join(others)}{', and ' * bool(others)}{last}."
+    return f"Of {count(total, 'failed patient')}{over}, {', '.join(others)}, and {last}."
 
 
 def _by_phase(of: ArmCauses) -> Matrix:
