@@ -397,7 +397,7 @@ def test_a_shared_report_has_counts_alone(played, tmp_path):
         for words, shown in ((["episode=p0"], False), ([], True)):
             explained(run, *words)
             assert cli("report", run, "--no-cases", "--out", page).code == 0
-            assert ("Of 5 failed patients" in page.read_text()) is shown
+            assert ("5 patients failed. Each first" in page.read_text()) is shown
     assert not any(text in page.read_text().lower() for text in ("okafor", "decoy", '"n7"'))
 
 
