@@ -9,10 +9,14 @@ from carepath.handover.roster import folded
 from carepath.handover.rows import Doubt
 
 _LONGEST = timedelta(days=120)  # beyond it, the name's date or the text's may have been shifted
+_DATE_WORDS = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+    r"[., ]+(?:[a-z]{3,9}\.? )?\d|electronically|digitally"
+)
 _SIGNED = re.compile(
     r"\b(?:(?:signed|reported|authori[sz]ed|verified|validated|finali[sz]ed|issued|released|"
     r"resulted|amended|corrected|addendum|discharged)(?: ?(?:by|on|at|out|off|date|time))*"
-    r"(?:\b(?<=by|on|at|te|me)| *(?=[:|(\d]|$)| {2})|"
+    rf"(?:\b(?<=by|on|at|te|me)|[ ,–-]*(?=[:|(\d]|$|(?:{_DATE_WORDS}))| {{2}})|"
     r"(?:report|result|sign[- ]?out|signature|discharge|issue) (?:date|time)\b|"
     r"date(?:/time)? (?:of )?(?:report|signature|discharge|issue)\b)|"
     r"(?:报告|审核|签发|签名|发布|出院)(?:日期|时间)"

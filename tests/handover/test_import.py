@@ -328,6 +328,9 @@ def test_documents():
     [
         ("biopsy", "Collected: 2024-01-03   Reported: 2024-01-12", "2024-01-12"),
         ("biopsy", "Electronically signed by A. Roe, MD on 01/19/2024 14:02", "2024-01-19"),
+        ("biopsy", "Electronically signed Jan 20, 2024", "2024-01-20"),
+        ("biopsy", "Verified, Monday 22 January 2024", "2024-01-22"),
+        ("biopsy", "Signed electronically - Tue, Jan 23, 2024", "2024-01-23"),
         ("biopsy", "Authorised 12-Jan-24\nAddendum (2 February 2024): EBER+", "2024-02-02"),
         ("biopsy", "| Taken | Report date |\n|-|-|\n| 2024/01/03 | 2024/01/09 |", "2024-01-09"),
         ("biopsy", "Date of report: 03/01/24", "2024-01-03"),
