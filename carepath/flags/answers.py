@@ -9,9 +9,10 @@ from carepath.cohort.episode import Answerable, Episode, Evidence, Task
 from carepath.cohort.gold import gold_of, is_right
 from carepath.cohort.times import moment
 from carepath.flags.flag import Code, Flag, is_needed, quoted, showing
-from carepath.flags.options import DECIDED, Options, options_of
+from carepath.flags.options import Options, options_of
 from carepath.flags.statements import Statement, sentences_of, statement_of
 from carepath.flags.terms import TREATMENTS, Terms, hints_of, narrowed
+from carepath.flags.treatments import FIRM, treatment_in
 
 _ASKS = re.compile(r"\?|:$|^\W*[A-Za-z1-9][).]|(?i:choose|select|options|选择)")
 _ASKS_WHAT_NEXT = re.compile(r"\b(?:next|now|further|second|subsequent)\b|下一步|后续|二线", re.I)
@@ -28,9 +29,9 @@ def _read(text: str, cues: Terms, year: int | None = None) -> list[Statement]:
 
 def _plan(statements: list[Statement]) -> Statement:
     """A plan may take a sentence for each of its steps."""
-    steps = [x for x in statements if x.terms & TREATMENTS and DECIDED.search(x.sentence)]
-    terms = frozenset().union(*(each.terms for each in steps))
-    return Statement(" ".join(each.sentence for each in steps), {}, terms, frozenset())
+    steps = {x.sentence: told for x in statements if (told := treatment_in(x)[1])}
+    terms = frozenset().union(*steps.values())
+    return Statement(" ".join(steps), {"": terms}, terms, frozenset(), "Plan:")
 
 
 def answer_flags(episode: Episode) -> Iterator[Flag]:
@@ -100,7 +101,7 @@ def _flags(
     elif len(found) > 2 and not options.is_a_scale:
         labels = []  # a table of them, such as a laboratory's list of analytes
     elif not (labels := [label for label in found if is_right(part, label)]) and part.options:
-        code, labels = "gold_conflict", list(found)
+        code, labels = "gold_conflict", [x for x in found if max(found[x])[0] >= FIRM]
     if labels:
         hits = sorted((hit for label in labels for hit in found[label]), key=lambda hit: -hit[0])
         stated, right = (_worded(part, each) for each in (labels, gold))

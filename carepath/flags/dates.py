@@ -39,10 +39,10 @@ _AHEAD = AnyCase(
     r"^\s*for\b|\b(?:recommend|advis|suggest)\w*|"
     r"\b(?:book|schedul|plan|arrang|request|order|appointment|appt|expect|anticipat|await|expir|"
     r"propos|postpon|defer|rebook|reschedul|tentativ|provisional|print|export|download|retriev)\w*"
-    r"|\b(?:given a date|will|shall|should|due|next|until|valid|return|upcoming|listed|"
+    r"|\b(?:given a date|review date|will|shall|should|due|next|until|valid|return|upcoming|listed|"
     r"slot|please|repeat|"
     r"to (?:be|start|begin|attend|have|come|see|undergo|commence)|set for|RTC)\b"
-    r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效期|打印|导出|待"
+    r"|预约|约于|已约|拟|计划|将|定于|安排|预计|下次|届时|建议|请|嘱|有效[期至]|打印|导出|待"
 )
 _PAST = AnyCase(
     r"\b(?:(?<![-\w])(?<!be )\w{3,}ed(?! (?:for|to|with|by)\b)(?!-)|"
@@ -53,7 +53,8 @@ _PAST = AnyCase(
     r"s/p|status post|uneventful|clear|normal|negative|positive|stable|well|alive|"
     r"had|was|were|remain(?:ed|s)|no (?:evidence|recurrence))\b"
     r"|于[-\d年月日./ ]+[行予在]|\d[月日]?[行予]|术后"
-    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现"
+    r"|示|见|已(?!预?约|安排)|完成|结束|死亡|去世|出院|确诊|发现|接受了|出现|良好|好转|均正常|"
+    r"平稳|稳定|情况可|诉|无不适"
 )
 _OUTCOME = AnyCase(
     r"show(?:ed|s)\b|revealed|demonstrated|attended|underwent|took place|as planned|提示|显示|"
@@ -67,22 +68,25 @@ _MAY_BE_BOOKED = AnyCase(
     r"follow|review|clinic|visit|\b(?:is|are|to|by|for|from|start|surgery)\b|复[诊查]|随[访诊]|"
     r"门诊"
 )
+_FROM_NOW = AnyCase(r"\b(?:in (?:[a-z]+ )?\d{4}|by \d)")
 _BOOKED_WITHIN = 30, 180
 """Days. A bare date that is nearer is taken for a booking; the second, if it reads like one."""
 
 _SPAN = r"(?:\d+|an?|one|two|three|four|five|six|nine|twelve)[ -](?:week|month|year)s?"
 _TREATED = (
-    r"(?:chemo|radi(?:o|ation)|treatment|therapy|surgery|\w+ectomy|resection|operat|C?C?RT\b|IMRT)"
+    r"(?:chemo|radi(?:o|ation)|treatment(?! for)|surgery|\w+ectomy|resection|operat|C?C?RT\b|IMRT)"
 )
 _FILLER = r"(?:the|his|her|of|end|\w+ing|completion|radical|definitive|curative|concurrent|primary)"
 _AFTER_TREATMENT = AnyCase(
-    rf"{_SPAN} (?:\w+ )?(?:after|post|since|following|from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
-    rf"|(?:completed|finished) (?:\w+ ){{0,3}}?{_TREATED}"
+    rf"(?<!for )\b{_SPAN} (?:\w+ )?(?:after|post|since|following|"
+    rf"from)[ -](?:{_FILLER} ){{0,5}}?{_TREATED}"
+    rf"|(?:completed|finished) (?:(?:\w+ ){{1,3}}?(?!treat)|(?:{_FILLER} )*){_TREATED}"
     rf"|{_TREATED}\w* (?:was )?(?:completed|ended)"
-    rf"|\b(?:post|end[ -]of)[ -]?(?:treatment|chemo|radiotherapy|C?C?RT\b)"
+    rf"|\b(?:post|end[ -]of)[ -]?(?:treatment (?:MRI|CT|PET|scan|imag|change)|chemo|radio|C?C?RT\b)"
     rf"|{_SPAN} (?:follow-?up|review|surveillance).{{0,60}}(?:recurr|relaps|remission)"
-    r"|(?:[放化治]疗|手?术)(?:结束|完成)?后 ?[\d一二两三四五六半]+ ?[个余]*[周月年]"
-    r"|(?:[放化治]疗)(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗"
+    r"|(?:[放化]疗|治疗(?=结束|完成)|(?<!活检|穿刺)术)(?:结束|"
+    r"完成)?后 ?[\d一二两三四五六半]+ ?[个余]*[周月年]"
+    r"|(?:[放化]疗|治疗(?=结束|完成))(?:结束|完成)?后(?:复查|随访|改变)|已完成.{0,8}[放化治]疗"
 )
 _MAY_LOOK_BACK = re.compile("week|month|year|completed|finished|ended|post|end.of|后|完成")
 _ASKS_OF_AFTERWARDS = AnyCase(
@@ -155,6 +159,8 @@ def _mentions(text: str, numbered: bool, anchor: int | None) -> Iterator[Mention
                 continue
             bare = not (_DATELINE.search(sentence) or _PAST.search(clause))
             bare = bare and bool(_AHEAD.search(sentence) or not _PAST.search(sentence))
+            if bare and _FROM_NOW.search(clause):
+                continue
             booked = bare and (_MAY_BE_BOOKED.search(heading + sentence) or _AHEAD.search(sentence))
             slack = _BOOKED_WITHIN[bool(booked)] * bare
             if anchor is not None:

@@ -9,6 +9,7 @@ from carepath.answers.matching import polarity
 from carepath.flags.any_case import AnyCase
 from carepath.flags.statements import DENIED, Statement, statement_of
 from carepath.flags.terms import ORGANS, POINT, TREATMENTS, Terms, is_detail, narrowed, terms_of
+from carepath.flags.treatments import treatment_in
 
 _ENOUGH = 0.7
 """The share of a long option's terms that names it, if they also tell it from the others."""
@@ -30,22 +31,11 @@ _FRAME = terms_of(
     "question answer result image scan MRI CT according record report note best most likely side "
     "how many much where who when current now give given category 结果 影像 哪一侧 哪侧 位于 多少"
 )
-DECIDED = AnyCase(
-    r"\b(?:plan|recommend|decid|decision|agree|consent|receiv|start|began|begun|commenc|complet|"
-    r"finish|treat|underw|undergo|proceed|given|deliver|prescrib|schedul|book|listed|opt(?:ed|s)|"
-    r"will|to follow|advis|offer|manag|MDT|board|alone|only|definitive|radical|cycle|\d+ ?Gy|"
-    r"cho[os]+e|elect|suggest|favou?r|initiat|s/p|go ahead|to have)|(?:^|: )for\b"
-    r"|行|予|接受|完成|开始|建议|决定|方案|计划|拟|单纯|采用|推荐|选择"
-)
-_IN_PASSING = re.compile(
-    r"\b(?:before|prior to|ahead of|pre|(?:fit|fitness|work-?up|clearance|baseline) for)[ -]"
-    r"(?:any |the |starting )?(?:chemo(?!-?rad)|radi|surg|cisp|treat|RT)\w*|"
-    r"(?:radi\w+|surg\w+|chemo\w*) (?:oncolog\w+|department|clinic|team|unit|nurse|opinion|ward|"
-    r"bookings|consult\w*|review)|(?:department|dept|division|GP)\b[\w .]{0,24} surgery|"
-    r"(?:cholecyst|append\w*|tonsill|vas)ectomy|(?:cataract|hernia|knee|hip|dental) \w+|"
-    r"(?:胆囊|阑尾)切除|surveillance (?:CT|MRI|scan|imag|ultras|\w+scop)|(?:放化疗|放疗|化疗|"
-    r"手术)[前科]|(?:密切|继续)观察",
-    re.I,
+_IN_PLACE_OF_TREATMENT = AnyCase(
+    r"best supp|BSC|hospice|comfort (?:care|meas)|active surv|watch(?:ful| and)|(?:care|"
+    r"observation|"
+    r"surveillance) (?:alone|only)|(?:opt|cho[os]|agree|recommend|decid|plan)\w*\W+(?:on |for )?"
+    r"(?:observation|surveillance|supportive care)\W*$|最佳支持|姑息|主动监测|等待观察|观察等待"
 )
 _OF_THE_DISEASE = AnyCase(
     r"disease|tumou?r|cancer|lesion|metasta|RECIST|respons|\b[SP]D\b|疾病|病灶|病情进展|[疗评]效|"
@@ -81,9 +71,10 @@ class Options:
             return self._sign_in((*statement.clauses.values(), recalled))
         if self._offered.isdisjoint(said := self._widened(statement.terms | recalled)):
             return {}
-        if not said.isdisjoint(TREATMENTS) and _IN_PASSING.search(statement.sentence):
-            rest = statement_of(_IN_PASSING.sub("", statement.sentence)).terms
-            said &= self._widened(rest) | {"induction"}
+        firmness = 1.0
+        if not self._offered.isdisjoint(TREATMENTS) and not said.isdisjoint(TREATMENTS):
+            firmness, told = (1.0, said) if self.of_the_past else treatment_in(statement)
+            said &= self._widened(told) | {"induction"}
         shares = {
             label: _share(own, said)
             for label, own in self.terms.items()
@@ -93,7 +84,7 @@ class Options:
         }
         met = {label: self.terms[label] & said for label in shares}
         return {
-            label: share * (0.95 if _is_point(met[label]) else 0.8 if len(met[label]) > 1 else 0.6)
+            label: firmness * share * _sureness(met[label])
             for label, share in shares.items()
             if not any(
                 met[label] < met[other]
@@ -161,8 +152,13 @@ class Options:
             telling = TREATMENTS - {"observation", "supportive"} | (self._offered & _DECISIVE)
             more = (said & telling) - own
             more -= {"surgery"} if own & {"induction", "adjuvant"} else set()  # which they imply
-            whole = own & TREATMENTS <= said and not more
-            return whole and (len(own & said) > 1 or bool(DECIDED.search(statement.sentence)))
+            other = any(term.endswith("ectomy") for term in said - own)
+            if other and own & TREATMENTS == {"surgery"} and any(map(is_detail, own - said)):
+                return False  # another operation
+            instead = own & {"observation", "supportive"}
+            if instead and not _IN_PLACE_OF_TREATMENT.search(statement.sentence):
+                return False
+            return own & TREATMENTS <= said and not more
         everyday = len(own) == 1 and all(len(term) < 7 and term.isascii() for term in own)
         if everyday or all(term[0].isdigit() or (len(term) < 3 and term.isascii()) for term in own):
             return any(own <= each and self.subject & each for each in statement.clauses.values())
@@ -201,6 +197,7 @@ def options_of(question: str, options: tuple[tuple[str, str], ...]) -> Options:
 
 def _terms(option: str) -> Terms:
     """A point on a scale speaks for its whole option, and so does what an option asserts."""
+    option = re.sub(r"^(?=[TNM](?:[0-4][a-d]?|is)(?:$|[:(,]| [-(]))", "c", option)  # not a sequence
     said = statement_of(option).terms or terms_of(option)
     points = frozenset(term for term in said if ":" in term)
     if points and not said & TREATMENTS and _is_point(terms_of(re.split(r"[:(,]| - ", option)[0])):
@@ -213,6 +210,10 @@ def _terms(option: str) -> Terms:
 
 def _is_point(terms: Terms) -> bool:
     return bool(terms) and all(":" in term for term in terms)
+
+
+def _sureness(met: Terms) -> float:
+    return 0.95 if _is_point(met) else 0.8 if len(met) > 1 else 0.6
 
 
 def _share(own: Terms, said: Terms) -> float:

@@ -11,9 +11,12 @@ from carepath.flags.terms import POINT, Terms, terms_of
 DENIED = "!"
 """Stands before a term that is denied."""
 
-_END = re.compile(r"[。!?;}.](?:(?<=\.)(?=\s+[^a-z\d\s])|(?<!\.)(?<![ (:]\?)(?<!^\?)[。!?;}]*)")
+_END = re.compile(
+    r"[。!?;}.](?:(?<=\.)(?=\s+(?:[^a-z\d\s]|\d+(?:[-/.]\d+[-/.]|年|\w* [A-Z][a-z]+ \d)))|"
+    r"(?<!\.)(?<![ (:]\?)(?<!^\?)[。!?;}]*)"
+)
 _PIECE = re.compile(r".{1,400}$|.{1,400}(?:,|\b)|.{400}")
-_HEADING = re.compile(r"[^\n.,:]{1,40}:")
+_HEADING = re.compile(r"[^\n.,:]{1,40}:|(?i:plan)$")
 _CLAUSE = re.compile(
     r"[,()]\s*|\s-\s|\b(?:but|however|although|whereas|so|therefore|because|who|(?=until|unless)|"
     r"(?=to (?:discuss|assess|evaluate|exclude|rule))|(?:with|and) (?=(?:an? )?(?:possib|suspect))|"
@@ -22,24 +25,30 @@ _CLAUSE = re.compile(
 )
 _HEDGE = AnyCase(
     r"\?|\b(?:if|whether|unless|versus|vs|either|possibl[ey]|possibility|(?<!\d )may(?! \d)|might|"
-    r"could|would(?! (?:recommend|like|suggest|favou?r|advise|benefit))|until|in (?:case|"
-    r"the event) of|(?:screening|surveillance) for|(?:cancer|carcinoma|[HS]CC) (?:screening|"
+    r"could|would(?! (?:call|recommend|like|suggest|favou?r|advise|benefit))|until|in (?:case|"
+    r"the event) of|in case|should \w+ be (?:needed|required)|(?:to be|not been) (?:decided|"
+    r"started)|"
+    r"(?:screening|surveillance) for|(?:cancer|carcinoma|[HS]CC) (?:screening|"
     r"surveillance|antigen)|query|suspect\w*|suspici\w+|concern\w* for|equivocal|indeterminate|"
     r"uncertain|unclear|differential|r/o|to (?:rule out|exclude|assess|evaluate|confirm)|"
     r"(?:evaluat|assess)\w* for|(?:cannot|can't|not) (?:be )?(?:\w+ly )?(?:exclud|rul|assess|"
     r"determin)\w*|risk of|consider(?:ing|ation)?|be considered|options|an option|pending|awaited|"
-    r"leaflet|eligib\w+|guidelines?|to (?:be )?discuss\w*|usually|typically|with or without|"
-    r"asked about|depend\w+|(?:aim|goal|hope)\b.* to|look(?:ing)? for|requested|been (?:sent|"
+    r"eligib\w+|guidelines?|to (?:be )?discuss\w*|usually|typically|with or without|"
+    r"depend\w+|(?:aim|goal|hope)\b.* to|look(?:ing)? for|requested|been (?:sent|"
     r"ordered))\b|^\W*rule out|(?:[TNM][0-4][a-d]?|\bI+V?[ABC]?) ?(?:or|[-/或]) ?(?:T?[1-4](?!\.)|"
     r"I+V?[ABC]?\b)|是否|如果|若|可疑|疑似|怀疑|不除外|不排除|(?:不能|难以|无法)(?:完全)?[除排]|"
     r"待[排查定除]|可能(?!性?大)|鉴别|可考虑|可选|风险|必要时|指南|直至|筛查|抗原"
 )
-_DOUBTS_ALL = re.compile(
-    r"\?\s*$|^\W*(?:if|should|differential|options?)\b|^\W*(?:如果|若|鉴别)", re.I
+_DOUBTS_ALL = AnyCase(  # or speaks of people in general
+    r"\?\s*$|^\W*(?:if|should|differential|options?)\b|^\W*(?:如果|若|鉴别)|\b(?:patients|people|"
+    r"women|cancers|tumou?rs (?:are|that|need)|early tumou?rs|generally|often|sometimes|defines|"
+    r"is defined|means (?:that|the)|trial is|risks include|criteria:)|"
+    r"(?:多数|部分|对于.{0,12}|期)患者|通常|一般(?!情况|状)|是指|适用于|入组标准"
 )
 _KIN = AnyCase(
     r"\b(?:family history|FHx?|(?:grand)?(?:mother|father)|sister|brother|aunt|uncle|cousin)\b"
-    r"|\b(?:wife|husband|son|daughter|friend) (?:had|died)|家族史|[父母]亲|其[父母兄弟姐妹]|哥哥|"
+    r"|\b(?:wife|husband|son|daughter|friend) (?:had|died|is receiving)|家族史|[父母]亲|"
+    r"其[父母兄弟姐妹]|哥哥|"
     r"姐姐|弟弟|妹妹"
 )
 _HISTORY = AnyCase(
@@ -83,6 +92,7 @@ class Statement:
     terms: Terms
     recalled: Terms
     """What it tells of the past or of relatives. This is not among `terms`."""
+    heading: str = ""
 
 
 @lru_cache(maxsize=2**6)  # dates and answers are looked for in the same texts, one after the other
@@ -108,7 +118,7 @@ def statement_of(sentence: str, heading: str = "", year: int | None = None) -> S
     past = bool(_KIN.search(heading) or _HISTORY.search(heading) or _is_old(sentence, year))
     past = past or bool(re.search(r"years? (?:ago|earlier)|when s?he was \d", sentence))
     plain = re.sub(r"\(\++\)", " positive ", sentence).replace("(-)", " negative ")
-    denying = False
+    denying, whole = False, f"{heading} {sentence}".lstrip()
     doubted = _DOUBTS_ALL.search(sentence) or _HEDGE.search(heading)
     parts = [] if doubted else [*filter(None, _CLAUSE.split(plain))]
     for at, clause in enumerate(parts):
@@ -118,12 +128,12 @@ def statement_of(sentence: str, heading: str = "", year: int | None = None) -> S
         denial = _DENIES_WHAT_FOLLOWS.search(clause)
         denying = bool(listed or denial)
         if not _HEDGE.search(clause):
-            terms = _denied(clause, sentence) if listed else _signed(clause, sentence, denial)
+            terms = _denied(clause, whole) if listed else _signed(clause, whole, denial)
             recalled.update(terms) if past else clauses.update({clause: terms})
     terms = frozenset().union(*clauses.values())
     if "chemo" in terms and "induction" in terms_of(sentence):  # said across clauses
         terms |= set() if DENIED + "induction" in terms else {"induction"}
-    return Statement(sentence, clauses, terms, frozenset(recalled))
+    return Statement(sentence, clauses, terms, frozenset(recalled), heading)
 
 
 def _is_old(sentence: str, year: int | None) -> bool:

@@ -43,9 +43,11 @@ _TNM = re.compile(
 )
 _CATEGORY = re.compile(r"([tnm]) ?([0-4][a-d]?|is)")
 _SCALES = {
-    "stage": rf"(?:(?<!at this )stage(?: group(?:ing)?)?|(?:staged|staging|FIGO(?: \d{{4}})?|AJCC|"
-    rf"Arbor|Lugano|分期)(?!{_IS}\d)){_IS}[cp]?{_NUMBER}(?: ?([a-c])\d?)?|"
-    rf"{_NUMBER} ?(?:([a-c])\d?)? ?期",
+    "stage": rf"(?:(?<!at this )stage(?: group(?:ing)?| at diagnosis)?|"
+    rf"(?:(?:re)?staged(?: \w+){{0,2}}(?= as)|staged|"
+    rf"staging|FIGO(?: \d{{4}})?|AJCC|Arbor|Lugano|分期)(?!{_IS}\d)){_IS}[cp]?{_NUMBER}"
+    rf"(?:[ -]?([a-c])\d?)?|{_NUMBER} ?(?:([a-c])\d?)? ?期|"
+    r"(?-i:(IV|I{1,3})([A-C]))\d?(?= \w*(?:SCLC|cancer|carcinoma|disease))",
     "grade": rf"(?:grade{_IS}|G(?=[1-4])){_NUMBER}()|{_NUMBER}() ?[级度]",
     "ecog": rf"(?:ECOG|PS|performance status)(?: PS| score|评分)?{_IS}{_NUMBER}()",
 }
@@ -53,7 +55,9 @@ _SCALE = {
     name: re.compile(rf"(?<![a-z0-9])(?:{pattern})(?:(?<=[期级度])|(?![a-z0-9]|\.\d))", re.I)
     for name, pattern in _SCALES.items()
 }
-_ANY_SCALE = re.compile(r"stag|figo|ajcc|arbor|lugano|grade|g[1-4]|ecog|ps\b|performance|[期级度]")
+_ANY_SCALE = re.compile(
+    r"stag|figo|ajcc|arbor|lugano|grade|g[1-4]|ecog|ps\b|performance|[期级度]|\bi[iv]*[abc]\d?\b"
+)
 _ANY_CATEGORY = re.compile(r"[tnm][0-4]|[TNM](?: ?[0-4]|is|$)|categ|classif|^node")
 _GROUP = re.compile(r"\W*(IV|I{1,3})([A-Ca-c]?)\d?\W*")
 _NAMED_CATEGORY = re.compile(
@@ -62,41 +66,49 @@ _NAMED_CATEGORY = re.compile(
     re.I,
 )
 _STAGING = AnyCase(r"stag|categor|TNM|AJCC|UICC|classif|(?:up|down)grad|期")
-_SEQUENCE = (
-    r"weight|signal|hyper|hypo|iso|intens|flair|stir|sequence|imag|fat[- ]?s|contrast|gad|enhanc|"
-    r"relax|map|bright|dark|spin|[tf]se\b|fs\b|wi?\b|dwi|axial|coronal|sagittal|shine|prolong|"
-    r"shorten|appearance|characteristic|"
-    r"加权|信号|序列|增强|压脂|抑脂|平扫|像"
+_CANCER = (
+    r"(?:cancer|tumou?r|(?<!her|ngi|mat|lip|auc)(?<!\bst)oma\b|malignan|(?:adeno|\b)ca\b|[SRH]CC|"
+    r"SCLC|NPC|DLBCL|PDAC|"
+    r"\b[IC][DLR]C\b|癌|[肿巴肉素]瘤)"
 )
-_PLACE = (
-    r"vertebr|spin[ea]|thoracic|level|bod(y|ies)|pedicle|dis[ck]\b|fracture|cord|root|rib\b|"
-    r"dermatom|segment|thyro|tsh|hormone|[pn]mol|[nµup]g/|macrophage|椎|水平|平面|甲状腺|甲功|段"
+_IN_TNM = AnyCase(r"T ?[0-4x]\w{0,3}[ ,/]*[ycp]*N ?[0-3x]|N[0-3x]\w?[ ,/]*[cp]?M[01x]")
+_ENDS = (
+    r"(?!,? (?:and )?[TL]\d|: \w)\s*(?:$|[^\w\s*+/-]|- |可能|"
+    r"(?:by|on|per|rather|and|with|as|at|after|because|due|given|status)\b)"
 )
-_OTHER_AFTER = re.compile(
-    rf"\*|\+ ?C|(?:[ ,/、及和-]+(?:and |or |to )?[TLC]?\d+)*[ -]*(?:\w+ )?(?:{_SEQUENCE}|{_PLACE})"
-    r"|[ :=]*(?:is |was |of )?\d+\.\d",
-    re.I,
+_FOUND_TO_BE = (
+    r"\b(?:this|it|now|likely|therefore|so|hence|i\.e|(?:suggest|indicat|represent|confirm|"
+    r"favou?r|amount|correspond|agree|diagnos|class|clinical|radiological|pathological|"
+    r"provisional)\w*|felt|reported|(?:keeping|consistent|compatible) with|criteria for|"
+    r"impression|conclusion|summary|final|overall|dx|MDT|FIGO|AJCC|UICC|TNM)"
+    r"|符合|考虑|判断|评估|诊断|提示|临床|病理|属"
 )
-_OTHER_BEFORE = AnyCase(
-    r"(?:vertebr\w+|spine|level|body|fracture|metastas[ie]s|deposit|free|total|serum|axial|coronal|"
-    r"sagittal|contrast|enhanced|gad\w*|focus|low|high|sequences?|ward|bed|room|block|slide|"
-    r"\w*intense|signal|bright|dark|\bon|[CTL]\d+ ?[-/,])"
-    r":? ?(?:of |at |in |on |the )*$|(?:[长短等椎]|游离|增强|序列:?)$"
+_LINK = (
+    r"(?:[ :=(,.|-]|\b(?:is|are|was|has|as|at|to|on|of|with|be|an?|least|remains)\b|[为是属达已])*"
 )
-_ELSEWHERE = AnyCase(
-    r"vertebr|spine|spinal|degenerat|sclerotic|lytic|cord|ha?emangioma|\bfrom .+ to T|tsh|"
-    r"thyrox|thyroid f|椎|甲功|甲状腺功"
+_ITS_CANCER = (  # the noun that follows, as in `T3 low rectal cancer`
+    r"\)? (?:(?!(?:and|with|in|for|of|the|to|signal|weighted|bright|dark|\w*intense|intermediate)"
+    rf"\b)[\w+/-]+ ){{0,4}}\w*(?:{_CANCER}|primary)(?!s| signal| marker)"
 )
-_OF_SEQUENCES = AnyCase(
-    r"sequence|weighted|flair|stir|dwi|signal|intens|technique|protocol|images|gad|T1.{1,6}T2"
-    r"|序列|信号"
+_OF_A_CATEGORY = AnyCase(  # here and below, @ stands where the point is written
+    r"(?:stag(?:ed?|es)\b|(?<!for )staging|categor\w+|classifi\w+|(?:up|down)grad\w+|分期)"
+    rf"(?:[^,@]{{0,24}}\b(?:as|is|to|from))?{_LINK}@(?:{_ENDS}| to )|"
+    rf"(?:{_FOUND_TO_BE}|{_CANCER}|lesion|primary|neck|axilla|nodes|status|disease|原发灶)"
+    rf"{_LINK}(?<!on )(?<!at )(?<!of )@(?:{_ENDS}| lesion)|"
+    rf"(?<!low )(?<!high )(?<!intermediate )@{_ITS_CANCER}|@(?:期|转移|淋巴)|"
+    r"@ (?:disease|larynx|stag|categ|nod|spread|extension|involvement|by (?:AJCC|TNM|UICC))|"
+    r"(?:inva[ds]|involve|encase|extension|extend|ero[ds]|confined|node|nodal|侵|累及|局限|转移|"
+    r"淋巴结肿)(?:(?!vertebr|spin|pedicle|椎)[^@])*(?:[(,=]| -) ?@(?:\)|[.。]?$)"
 )
-_AS_A_PLACE = re.compile(r"\b(?:of|at|in|on|into|above|below|through) (?:the )?$", re.I)
-_ANOTHER_STAGE = AnyCase(
-    r"CKD|AKI|kidney|renal(?! cell)|hypertens|pressure|ulcer|fibrosis|COPD|pathy|failure|edema|"
-    r"prolapse|肾|血压|[压褥]疮|试验|研究|愈合|缝合|纤维化|增强"
+_OF_A_STAGE = AnyCase(
+    rf"@{_ITS_CANCER}|@的?[^\W与及和伴]{{0,5}}癌|(?:{_CANCER}|\bca \w+) ?@|(?<!gold )@ disease|"
+    rf"(?:{_FOUND_TO_BE}|(?:{_CANCER}|[NM][0-3x]\w?|metasta\w+|mets|转移)(?: of the [a-z ]{{1,20}}|"
+    r"\(\w+)?|^\W*|\b(?:s?he|(?:her|him)(?: in)?|(?:^|the |his |her )disease|advanced|shows?|given|"
+    r"prognostic|working|outcome|CNLC|Arbor|Lugano)|目前|病情|影像学?|最终|总体?)(?: \d+)?"
+    rf"{_LINK}(?:分期{_LINK})?@期?(?:{_ENDS}| \d| \w*(?:resect|operab))"
 )
-_CANCER = re.compile(r"cancer|carcinoma|[SR]CC|SCLC|癌")
+_NAMES_CANCER_STAGING = AnyCase(r"group|FIGO|AJCC|Arbor|Lugano")
+_OF_ANOTHER_ILLNESS = AnyCase(rf"^(?!.*{_CANCER}).*(?:CKD|GFR|COPD|kidney|pressure|sacr|肾|血压)")
 
 _MEANINGS = {
     way.strip(): tuple(meaning.split())
@@ -153,6 +165,13 @@ def _words(text: str) -> Terms:
     return frozenset(found - {"non"})
 
 
+def around_treatment(text: str) -> tuple[str, str]:
+    """What stands before the first treatment that it names, and the rest."""
+    words = _ANY_WORDS.finditer(text)
+    at = next((x.start() for x in words if not TREATMENTS.isdisjoint(_meaning(x[0]))), 0)
+    return text[:at], text[at:]
+
+
 @lru_cache(maxsize=2**12)
 def is_detail(term: str) -> bool:
     """Whether it is a drug, an operation or a technique, such as cisplatin."""
@@ -204,7 +223,7 @@ def _points(text: str, sentence: str) -> tuple[list[str], str]:
 
     def category(found: re.Match[str]) -> str:
         named = _CATEGORY.findall(found[0].lower())
-        if len(named) > 1 or found["lead"] or not _means_something_else(found, sentence):
+        if found["lead"] or _is_a_category(found, sentence):
             points.extend(f"{letter}:{value}" for letter, value in named)
         return " "
 
@@ -218,16 +237,15 @@ def _points(text: str, sentence: str) -> tuple[list[str], str]:
     if (group := _GROUP.fullmatch(text)) and re.search(r"N\w+ ?c?M[01]", sentence):
         points.append(f"stage:{_digit(group[1])}{group[2].lower()}")  # as in cT2N2M0 (IIIA)
     for scale, pattern in _SCALE.items() if _ANY_SCALE.search(text.lower()) else ():
-        points += _on_scale(scale, pattern, text)
+        points += _on_scale(scale, pattern, text, sentence)
         text = pattern.sub(" ", text)
     return points, text
 
 
-def _on_scale(scale: str, pattern: re.Pattern[str], text: str) -> Iterator[str]:
+def _on_scale(scale: str, pattern: re.Pattern[str], text: str, sentence: str) -> Iterator[str]:
     for found in pattern.finditer(text):
         number, letter = [*filter(None, found.groups()), ""][:2]
-        near = text[max(found.start() - 24, 0) : found.end() + 24]
-        if scale != "stage" or not _ANOTHER_STAGE.search(near) or _CANCER.search(near):
+        if scale != "stage" or _is_a_stage(found, sentence):
             yield f"{scale}:{_digit(number)}{letter.lower()}"
 
 
@@ -235,20 +253,22 @@ def _digit(number: str) -> str:
     return _NUMBERS.get(number.upper()) or _NUMBERS.get(number.lower(), number)
 
 
-def _means_something_else(found: re.Match[str], sentence: str) -> bool:
-    """A lone T2 may be a sequence, T3 a vertebra or a hormone, and M1 an artery's segment."""
-    before = found.string[max(found.start() - 40, 0) : found.start()]
-    after = found.string[found.end() :]
-    if re.search(r"(?:stag\w+|category|分期)\W*(?:is |as |为)?$", before, re.I):
-        return False
-    if re.match(rf" (?:(?!{_SEQUENCE})\w+ ){{1,2}}(?:cancer|carcinoma|SCC)", after):
-        return False
-    if _OTHER_AFTER.match(after) or _OTHER_BEFORE.search(before):
-        return True
-    if found[0][0] != "T" or _STAGING.search(sentence):
-        return False
-    if re.match(r" ?(?:tumou?r|disease|cancer|carcinoma|primary)", after):
-        return False
-    if _AS_A_PLACE.search(before):
-        return not re.search(r"(?:diagnosis|features|suggestive|typical) of $", before, re.I)
-    return bool(_ELSEWHERE.search(sentence) or (found[0] < "T3" and _OF_SEQUENCES.search(sentence)))
+def _is_a_category(found: re.Match[str], sentence: str) -> bool:
+    """A lone T2 may be a sequence, a vertebra or a ward, so words must tie it to a cancer."""
+    near = _around(found, sentence)
+    before, _, after = near.partition("@")
+    return bool(_IN_TNM.search(before[-8:] + found[0] + after[:8]) or _OF_A_CATEGORY.search(near))
+
+
+def _is_a_stage(found: re.Match[str], sentence: str) -> bool:
+    """Many illnesses have stages, so it must be said of a cancer or of the patient."""
+    near = _around(found, sentence)
+    is_tied = _NAMES_CANCER_STAGING.search(found[0]) or _OF_A_STAGE.search(near)
+    return bool(is_tied and not _OF_ANOTHER_ILLNESS.search(near))
+
+
+def _around(found: re.Match[str], sentence: str) -> str:
+    """The words on both sides, with @ in its place. It was found in a part of the sentence."""
+    at = sentence.find(found.string)
+    at = at + found.start() if at >= 0 else sentence.find(found[0])
+    return f"{sentence[max(at - 70, 0) : at]}@{sentence[at + len(found[0]) :][:50]}"

@@ -566,3 +566,117 @@
   options: [Delay chemotherapy until recovery, Stop chemotherapy for good, Pause radiotherapy]
   gold: Delay chemotherapy until recovery
   clean: ["Treatment started today: gemcitabine and cisplatin.", "Radiotherapy began on Monday."]
+- question: What is the clinical T category?
+  options: [T1, T2, T3, T4]
+  gold: T3
+  answer_in_text:
+  - "The radiologist calls it T3."
+  - "Local staging is at least T3."
+  - "MDT agreed T3."
+  - "A bulky T3 left tonsil cancer."
+  - "Radiological T3, node positive."
+  - "T3, N1"
+  - "The depth of invasion puts it in the T3 category."
+  - "Findings meet the criteria for T3."
+  - "侵犯颅底，属T3。"
+  - "T分期：T3"
+  - "提示T3期直肠癌"
+  - "评估为T3。"
+  - "This represents T3 extension."
+- question: What is the clinical N category?
+  options: [N0, N1, N2, N3]
+  gold: N2
+  answer_in_text:
+  - "Matted axillary nodes, N2."
+  - "Subcarinal N2 nodes are avid."
+  - "The axilla is N2."
+  - "Nodes: N2"
+- question: What is the overall clinical stage?
+  options: [Stage I, Stage II, Stage III, Stage IV]
+  gold: Stage III
+  answer_in_text:
+  - "Known IIIA NSCLC."
+  - "Findings amount to stage IIIB."
+  - "He was diagnosed with stage III."
+  - "Stage III, for MDT."
+  - "The MDT agreed on stage III."
+  - "Gastric cancer, locally advanced, stage III."
+  - "Stage at diagnosis: III"
+  - "Tumour stage III."
+  - "综合判断为III期。"
+  - "肺腺癌（右上叶，IIIA期）"
+  - "病情已属III期。"
+- question: Which treatment should this patient have first?
+  phase: treatment
+  options: [Lobectomy, Stereotactic radiotherapy, Concurrent chemoradiotherapy, Osimertinib, Best supportive care]
+  gold: Concurrent chemoradiotherapy
+  answer_in_text:
+  - "We discussed the results and agreed on chemoradiotherapy."
+  - "The MDT consensus was concurrent chemoradiation."
+  - "Chemoradiotherapy starts Monday."
+  - "Treatment: concurrent chemoradiotherapy."
+  - "Plan: 60 Gy with weekly cisplatin or carboplatin."
+  - "We are arranging chemoradiation."
+  - "Due to start chemoradiotherapy."
+  - "Signed the consent form for chemoradiotherapy."
+  - "Management will be chemoradiotherapy."
+  - "Discussed at MDT and for chemoradiotherapy."
+  - "告知患者将行同步放化疗。"
+  - "今日起同步放化疗。"
+  - "目前同步放化疗中。"
+  - "MDT意见：同步放化疗。"
+  gold_conflict:
+  - "Listed for right upper lobectomy."
+  - "The board favoured SABR."
+  - "拟行肺叶切除术。"
+  - "Theatre booked for VATS lobectomy."
+  later_date:
+  - "Review booked for 2 Feb 2024. 7 Jul 2024 - seen on ward round."
+  - "嘱2024年2月2日复查。2024年4月7日电话随访，无不适。"
+- question: What is the clinical T category?
+  options: [T1, T2, T3, T4]
+  gold: T2
+  answer_in_text:
+  - "On balance I would call this T2."
+  - "EUS stage uT2."
+  - "Her T2 breast primary is palpable."
+  - "The scan was reported as T2."
+  - "Consistent with a T2 lesion."
+  - "He has early disease, T2 at most."
+  - "原发肿瘤T2，淋巴结阴性。"
+  - "符合T2期改变。"
+  - "Radiology have staged the primary T2."
+  - "Primary classed as T2."
+- question: What is the overall clinical stage?
+  options: [Stage I, Stage II, Stage III, Stage IV]
+  gold: Stage IV
+  answer_in_text:
+  - "Liver metastases make this stage IV."
+  - "Stage IV (liver, bone)."
+  - "Now stage IV."
+  - "NSCLC with brain mets - stage IVB."
+  - "Peritoneal deposits place her in stage IV."
+  - "Restaged as IV."
+  - "胃癌伴肝转移（IV期）。"
+  - "晚期肺癌，IVB期。"
+  - "Given stage IV status, intent is palliative."
+- question: Which treatment should this patient have first?
+  phase: treatment
+  options: [Breast-conserving surgery, Mastectomy, Neoadjuvant chemotherapy, Endocrine therapy alone, Radiotherapy alone]
+  gold: Neoadjuvant chemotherapy
+  answer_in_text:
+  - "Chemotherapy first, then surgery."
+  - "Plan\n1. Neoadjuvant chemotherapy\n2. Clip"
+  - "PICC placed for neoadjuvant chemotherapy."
+  - "She accepts neoadjuvant chemotherapy."
+  - "She is going ahead with preoperative chemotherapy."
+  - "She needs neoadjuvant chemotherapy."
+  - "与家属沟通后同意新辅助化疗。"
+  - "新辅助化疗第1周期第1天。"
+  - "先做新辅助化疗。"
+  - "She was put on neoadjuvant chemotherapy."
+  gold_conflict:
+  - "She has chosen a mastectomy."
+  - "Mastectomy is planned."
+  - "Booked for wide local excision."
+  - "She had a left mastectomy on Tuesday."

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -17,6 +18,24 @@ def test_each_case_gets_its_code():
     cases = list(cases_in(ROOT / "tests/flags/cases.yaml"))
     assert len(cases) > 150
     assert [(case.text, case.found) for case in cases if case.expected not in case.found] == []
+
+
+@pytest.mark.parametrize(
+    ("question", "options"),
+    [
+        ("What is the T category?", "T1, T2, T3, T4"),
+        ("What is the N category?", "N0, N1, N2, N3"),
+        ("What is the stage?", "Stage I, Stage II, Stage III, Stage IV"),
+        ("Which treatment?", "Surgery, Chemotherapy, Radiotherapy, Targeted therapy, Surveillance"),
+        ("Which treatment?", "Lobectomy, Chemoradiotherapy, Endocrine therapy, Supportive care"),
+    ],
+)
+def test_ordinary_sentences_are_not_flagged_whatever_the_gold(question, options, tmp_path):
+    texts = (ROOT / "tests/flags/ordinary.txt").read_text(encoding="utf-8").splitlines()
+    golds = options.split(", ")
+    asked = [{"question": question, "options": golds, "gold": x, "clean": texts} for x in golds]
+    (file := tmp_path / "cases.json").write_text(json.dumps(asked))
+    assert {case.text for case in cases_in(file) if case.found != {"clean"}} == set()
 
 
 def test_the_quick_look_at_a_sentence_misses_no_term():
