@@ -40,7 +40,7 @@ _PICTURE = r"(?:image|picture|scan|slice|figure|photo)s?"
 _AROUND_OR = pattern(r"\w+,? (?:or|versus|vs) (?:an? |the )?\w+|..(?:还是|或)..")
 _UNDONE = pattern(r"(?<=[!|])W|(?<=[!|]a)W|W\(?,?\|")
 _LEADS_UP = pattern(rf"(?:uv![af]*W,|r[^,.W]*,|[_f][afnxt_]*,)?[{words.FRAME}_:(\n]*+")
-_REASONS = pattern(r"(?:[,:(.\n-]*+(?:r[^.\n|~]*+|(?:t|u[xh])[^.\n!d|~]*+))*+[.\n)]*")
+_REASONS = pattern(r"(?>(?:[,:(.\n-]*+(?:r[^.\n|~]*+|(?:t|u[xh])[^.\n!d|~]*+))*)[.\n)]*")
 _LONGEST = 2000
 
 

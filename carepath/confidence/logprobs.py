@@ -104,7 +104,7 @@ def _span(text: str, form: Form, value: Value, field: str) -> Span | None:
     if isinstance(value, dict):
         return _line(text, marker)
     items = [value] if isinstance(value, str) else value or ["none"]
-    line = rf"(?:(?:{marker}){_MARKUP}[:：=]|\\boxed){_MARKUP}(?:(?:option|\\\w+){_MARKUP})*+\Z"
+    line = rf"(?:(?:{marker}){_MARKUP}[:：=]|\\boxed){_MARKUP}(?>(?:(?:option|\\\w+){_MARKUP})*)\Z"
     sentence = rf"(?:{marker})(?: is| would be|是|为)[:：]?{_MARKUP}(?:option{_MARKUP})?\Z"
     patterns = [_spellings(item, form, on_line=True) for item in items]
     if not (first := _introduced([*re.finditer("|".join(patterns), text)], line)):

@@ -15,10 +15,10 @@ STATED = "stated"
 """In the details of a task's reply: what was taken out of its text."""
 
 _NAME = r"(?:my )?(?:confidence(?: level| score)?|置信度|信心)[ *_\"]{0,4}[:：]"
-_NUMBER = r"[\s*_\"]{0,9}+(\d{1,3}+(?:[.,]\d{1,9}+)?+) ?+([%％]|/ ?100)?+"
+_NUMBER = r"[\s*_\"]{0,9}+(\d{1,3}+(?>(?:[.,]\d{1,9}+)?)) ?+(?>([%％]|/ ?100)?)"
 _STATEMENT = re.compile(rf"{_NAME}{_NUMBER}(?!\d| ?(?:[-–~/]|to|out of) ?\d)", re.IGNORECASE)
 _LINE = re.compile(
-    rf"^[ *_#>-]*+{_NAME}(?:{_NUMBER})?+(?!.*(?:answer[ *]*:|答案)).*+\n?", re.I | re.M
+    rf"^[ *_#>-]*+{_NAME}(?>(?:{_NUMBER})?)(?!.*(?:answer[ *]*:|答案)).*+\n?", re.I | re.M
 )
 _ASIDE = re.compile(rf"(?:[,;]\s{{0,9}}| )?[(\[\"]?{_NAME}{_NUMBER}[)\]\"]?", re.IGNORECASE)
 

@@ -67,8 +67,8 @@ _NAMED_CATEGORY = re.compile(
 )
 _STAGING = AnyCase(r"stag|categor|TNM|AJCC|UICC|classif|(?:up|down)grad|期")
 _CANCER = (
-    r"(?:cancer|tumou?r|(?<!her|ngi|mat|lip|auc)(?<!\bst)oma\b|malignan|(?:adeno|\b)ca\b|[SRH]CC|"
-    r"SCLC|NPC|DLBCL|PDAC|"
+    r"(?:cancer|tumou?r|(?<!her|ngi|mat|lip|auc)(?<!\bst)oma\b|malignan|(?:adeno|\b)ca\b|"
+    rf"{'|'.join(_WRITTEN['cancers'])}|"
     r"\b[IC][DLR]C\b|癌|[肿巴肉素]瘤)"
 )
 _IN_TNM = AnyCase(r"T ?[0-4x]\w{0,3}[ ,/]*[ycp]*N ?[0-3x]|N[0-3x]\w?[ ,/]*[cp]?M[01x]")

@@ -19,7 +19,7 @@ _INVISIBLE = pattern("[\u200b-\u200d\u2060\ufeff\r]")
 # The "c" of cT3 and the "yp" of ypN1 say how a stage was found, and not which it is.
 _STAGE_PREFIX = pattern(r"(?<![A-Za-z])y?[cpr](?=[TNM]\d)")
 _NUMBERED = pattern(r"^ *+\d\d?[.)] (?=\S)", re.M)
-_WORDS = pattern(r"(?:(?!answer)[a-z\d]++(?: (?=.)|\Z))++", re.I | re.A)
+_WORDS = pattern(r"(?>(?:(?!answer)[a-z\d]++(?: (?=.)|\Z))+)", re.I | re.A)
 _NEXT_QUESTION = pattern(r"\n\n(?:Question|Q):")  # a base model may ask itself another
 _NONE = "none|none of these|none of them|none of the above|none of the options|[]|以上都不是"
 

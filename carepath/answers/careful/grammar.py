@@ -16,22 +16,22 @@ from carepath.answers.careful.words import BOX, FRAME, LETTER, LINE
 from carepath.answers.patterns import pattern
 
 # An answer is a lead, a list of options and an end.
-_LEAD = pattern(rf"(?:[{FRAME}:(\nBMm]|(?<=[fs]),|w,?){{0,16}}+")
+_LEAD = pattern(rf"(?>(?:[{FRAME}:(\nBMm]|(?<=[fs]),|w,?){{0,16}})")
 _ITEM = r"[LW]\)?o?(?:\([rt][^()LW\n]*+\))?"  # "B", "B (to stage it)"
 _JOINT = r",?&|(?<=W),?\|(?=W)|,(?![o(]*+[LW]\)?[vxhkdfp])|(?<=L)(?=L)"  # not "B, C is wrong"
-_LIST = pattern(rf"{_ITEM}(?:(?:{_JOINT})[aoB(]{{0,3}}+{_ITEM}){{0,40}}+")
+_LIST = pattern(rf"{_ITEM}(?>(?:(?:{_JOINT})[aoB(]{{0,3}}+{_ITEM}){{0,40}})")
 _BULLET = r"\(?[LW]\)?(?:[:-][^\nLW!d~ie]*+|\.)?"  # a set may come as a line for each option
-_BULLETS = pattern(rf"(?:(?<=\n)|(?<=\n\()){_BULLET}(?:\n++{_BULLET}(?=\n|\Z)){{1,40}}+")
+_BULLETS = pattern(rf"(?:(?<=\n)|(?<=\n\()){_BULLET}(?>(?:\n++{_BULLET}(?=\n|\Z)){{1,40}})")
 _PRAISE = r"\)*+[fk]*+(?:y|v[fa]*+(?:p++[onm]?|o)|p)"  # "is the best option"
-_TRAIL = rf"(?:[nz)]|f(?![fk]*[vpy]))*+(?:{_PRAISE}|v[afn]*[fn])?[f)]*+"
-_REJECTED = r"[,(-]?[b&]?![afoB(]*+[LW]\)*+(?:[,&|]++[o(]*+[LW]\)*+)*+"  # ", not A or C"
+_TRAIL = rf"(?>(?:[nz)]|f(?![fk]*[vpy]))*)(?:{_PRAISE}|v[afn]*[fn])?[f)]*+"
+_REJECTED = r"[,(-]?[b&]?![afoB(]*+[LW]\)*+(?>(?:[,&|]++[o(]*+[LW]\)*+)*)"  # ", not A or C"
 _CLAUSE = r"(?!b!)[^.?\n,()]{1,40}?[vhck]"  # up to its verb
 _REASON = rf"[,:(-]?r|[,:(-]t|[,:(-]-?(?=[uax_!nbLW]){_CLAUSE}|,[LW]v?d"
 _REASON += r"|[,:-]ux[axW]|(?<=L)[,-]-?x[xfh]{6}"  # a clause whose verb we do not know
 _END = pattern(rf"{_TRAIL}(?:{_REJECTED})?(?=[.\n]|\Z|{_REASON}|,[ws]|(?<=vaWn)_)")
 
 # With no marker, an answer is what its clause leads up to: "the best plan is", "I would choose".
-_FRAMED = pattern(rf"(?:[{FRAME}:(\nw]|(?<=[nf])_(?!a?\Z))*+")
+_FRAMED = pattern(rf"(?>(?:[{FRAME}:(\nw]|(?<=[nf])_(?!a?\Z))*)")
 _PRAISED = pattern(_PRAISE)
 # The subject may also be what the question asked about, in words that we cannot know.
 _SUBJECT = r"[fs]*+(?:[au]|x(?=x?[_t]))[xpnohz&,]*+(?:[_t+(][^!d~iewW|]*)?(?<![_t])"

@@ -15,10 +15,10 @@ _ANSWER_KEY = pattern(r"(?:final[_ ])?answers?|(?:最终)?答案|box", re.I)
 _OPTION_KEY = pattern(r"choice|(?:selected_)?option|label|diagnosis|prediction", re.I)
 _REPLY_KEY = pattern(r"response|reply|output|result|text|content|data|conclusion|结论", re.I)
 _VERDICT_KEY = pattern(r"(?:is_?)?(?:correct|right|selected|chosen)|verdict|正确|why_not|reject.*")
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
 _PAIR = pattern(rf'"([^"\n]{{1,40}}+)"\s{{0,9}}+:\s{{0,9}}+({_STRING}|-?[\d.]++)')
 _LITERAL = pattern(
-    rf"""(?<=[{{\[,:])(\s*+)({_STRING}|'(?:[^'\\\n]++|\\.)*+')(?=\s*+[:,}}\]])"""
+    rf"""(?<=[{{\[,:])(\s*+)({_STRING}|'(?>(?:[^'\\\n]++|\\.)*)')(?=\s*+[:,}}\]])"""
     r"""|(?<=["']:) ?(True|False|None)(?=\s*+[,}])"""
 )
 _ESCAPE = pattern(r"""\\(["\\/nrtu'])|[\\"]""")

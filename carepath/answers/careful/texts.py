@@ -13,7 +13,7 @@ YES_AND_NO: Spellings = (*(("yes", x) for x in words.YES), *(("no", x) for x in 
 _REST_OF_LINE = pattern(r"[\s*]{0,40}+([^\n]{0,1000})")
 _WRAPPED = pattern(r"\\(?:boxed|text|textbf|mathrm)\s?\{(.*)\}|\"(.*)\"|“(.*)”|'(.*)'|\$(.*)\$")
 _CLOSING_TAG = pattern(r"</(?:answer|boxed)>|<\|end_of_box\|>", re.I)
-_IN_BRACES = pattern(r"\A((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}.*")
+_IN_BRACES = pattern(r"\A((?>(?:[^{}]|\{(?>(?:[^{}]|\{[^{}]*+\})*)\})*))\}.*")
 _COPULA = pattern(r"(?:です|である|だ|입니다|이다)[.。]?$")
 _FIRST_SENTENCE = pattern(r"(?<=\w\w)\. (?=[A-Z])|。|, (?:because|since|as)\b")
 _YES_OR_NO = pattern(r"\**(yes|no)\**(?=[,.;!])", re.I)

@@ -11,7 +11,7 @@ _TAG = re.compile(r"\[ANSWER:\s*+([A-Z])(?=[)\]\s])")
 _BARE = re.compile(r"\s*+([A-Z])(?=[)\] ]|$)")
 _WORDED = re.compile(
     r"(\[ANSWER: *+|\A)([A-Z])\)(?! (?:or|and|is)\b)"
-    r"(?:(?!\b[A-Z]\)|\b(?:incorrect|wrong)\b)[^\]\n])*+(?=\]|\Z)"
+    r"(?>(?:(?!\b[A-Z]\)|\b(?:incorrect|wrong)\b)[^\]\n])*)(?=\]|\Z)"
 )
 
 

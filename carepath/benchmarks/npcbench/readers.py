@@ -135,7 +135,7 @@ def _careful_structure_id(text: str, known: Collection[str]) -> str | None:
     return found if found in known else None
 
 
-_STRING = r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"'
+_STRING = r'"(?>(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)"'
 _POSITIVE = (1, "1", "yes", "Yes", "阳性", "受侵")
 _OTHER_KEYS = ("structure", "structure_name", "anatomy", "target_structure")
 _INNER_KEYS = ("structure_id", "structure", "name", "label", "answer", "value")
@@ -147,7 +147,7 @@ def _stage_tokens(axis: str) -> re.Pattern[str]:
     return re.compile(
         rf'(?:\A|(?<=[\n,{{]))[^\S\n]*+(?P<key>"{key}"|{key})\s*+:\s*+'
         rf'(?P<value>{_STRING}|(?!")[^\s,}}]*+)?'
-        rf'|{_STRING}|(?P<broken>")|(?:\{{\}})++|(?P<opens>\{{++)|(?P<closes>\}}++)'
+        rf'|{_STRING}|(?P<broken>")|(?>(?:\{{\}})+)|(?P<opens>\{{++)|(?P<closes>\}}++)'
     )
 
 

@@ -22,7 +22,7 @@ from carepath.cohort.tables.sheets import plain
 
 Options = dict[str, str]
 
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
+_QUOTED = re.compile(r"""'(?>(?:[^'\\]|\\.)*)'|"(?>(?:[^"\\]|\\.)*)\"""", re.DOTALL)
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _LABELLED = re.compile(r"\(?([A-Za-z])\s*(?:[:：=)）、]|\.\s)\s*(.+)", re.DOTALL)
 SEVERAL = "|;；,，、\n"
