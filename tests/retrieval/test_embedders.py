@@ -10,7 +10,6 @@ from carepath.arms.context.encoders import Embedder, Encoder, Reranker, fixed_ba
 from carepath.arms.context.vectors import VectorCache
 from tests.helpers import (
     cli,
-    doc_blocks,
     doc_commands,
     episode,
     summary,
@@ -158,16 +157,16 @@ def test_timeline_rag_shows_what_still_stands(tmp_path, embedder):
 
 
 @pytest.mark.model
-def test_the_commands_in_the_docs(tmp_path, monkeypatch, embedder):
+def test_the_experiment_on_the_guides_cohort(tmp_path, monkeypatch, embedder):
+    """test_studies.py runs the guide's other commands, which need no embedder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "my_retriever.py").write_text(doc_blocks("docs/retrieval.md", "python")[0])
-    smaller = {"synth": ["patients=2", "noise=8", "language=en"], "run": ["model=oracle", embedder]}
-    for command, *words in doc_commands("docs/retrieval.md"):
-        outcome = cli(command, *words, *smaller.get(command, smaller["run"]))
-        assert outcome.code == 0, outcome.err
+    synth = doc_commands("docs/retrieval.md")[0]
+    assert cli(*synth, "patients=2", "noise=8", "language=en").code == 0
+    words = ["cohort.path=cohorts/noisy", "experiment=rag", "model=oracle", embedder]
+    outcome = cli("run", *words, "out=runs/rag")
+    assert outcome.code == 0, outcome.err
     arms = summary("runs/rag")["arms"]
-    assert len(arms) == 8
+    assert len(arms) == 9
     assert arms["oracle_evidence"]["retrieval"]["precision"]["value"] == 1
 
 
