@@ -93,7 +93,13 @@ class Review:
         return digest(__version__, whole.hexdigest(), headers, self.calendar, decided)
 
     def check(self) -> None:
-        """Stop a clinical run that may show a later scan, or another patient's."""
+        """Stop at a lapsed `drop`, and a clinical run at a later scan or another patient's."""
+        # No rule raised a row that was typed by hand, so none would raise it again.
+        if lapsed := [x for x in self.decisions.outdated if x.decision == "drop" and not x["key"]]:
+            raise InputError(
+                f"{some((line.origin for line in lapsed), 5)}: the entry to drop no longer holds "
+                "the quotation. Empty the `quote` to drop it anyway, or delete the row to show it."
+            )
         found = (flag for flag, _ in (self._on_scans if self.cohort.facts.clinical else ()))
         if stops := [flag for flag in found if self._episode(flag.episode).source == "clinical"]:
             lines = [f"  {x.episode}/{x.entry}: {x.code}: {x.why}" for x in stops[:20]]

@@ -56,6 +56,17 @@ def test_a_decision_does_not_pass_to_another_text(tmp_path, decision, more):
     assert [row["decision"] for row in rows_of(file)] == ["", decision, decision]
 
 
+def test_a_typed_drop_that_has_lapsed_stops_the_run(tmp_path):
+    words, file = cohort(tmp_path), tmp_path / "flags.csv"
+    flagged(words, file)
+    decide(file, lambda row: {"decision": "drop", "key": ""})
+    run = ["run", *cohort(tmp_path, "No rule sees this leak."), "model=oracle"]
+    stopped = cli(*run, f"out={tmp_path / 'a'}")
+    assert stopped.code == 2 and "row 2" in stopped.err and "Empty the `quote`" in stopped.err
+    decide(file, lambda row: {"quote": ""})
+    assert cli(*run, f"out={tmp_path / 'b'}").code == 0 and "No rule" not in shown(words)[0]
+
+
 def test_a_row_with_no_entry_drops_the_task(tmp_path):
     words, file = cohort(tmp_path / "c"), tmp_path / "elsewhere.csv"
     flagged(words, file)
